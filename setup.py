@@ -1,0 +1,42 @@
+"""Builds the Cython kernels; everything else is declared in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CHECKED = os.environ.get("SURPRISE_ISP_BOUNDSCHECK") == "1"
+SHARED_UTILITIES = "surprise_isp.runtime._cython_utilities"
+
+# Fused multiply-add would round differently from one processor to the next, and ties between
+# neighbours depend on the last bit. The two -fno flags let loops vectorise and change no value.
+FLAGS = (
+    ["/O2", "/fp:precise"]
+    if sys.platform == "win32"
+    else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+)
+
+extensions = [
+    Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)
+    for path in sorted(Path("surprise_isp").rglob("*.pyx"))
+]
+extensions.append(Extension(SHARED_UTILITIES, [], extra_compile_args=FLAGS))
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/checked" if CHECKED else "build/cython",
+        shared_utility_qualified_name=SHARED_UTILITIES,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,11 @@
+"""Fast neighbourhood recommenders for sparse ratings, as a scikit-surprise plugin."""
+
+from . import metrics
+from .algorithms.base import NotFittedError
+from .algorithms.isp import ISP, ISPZ
+from .data.folds import KFold
+from .data.synthetic import make_ratings
+
+__version__ = "0.1.0"
+
+__all__ = ["ISP", "ISPZ", "KFold", "NotFittedError", "make_ratings", "metrics"]

@@ -1,0 +1,1 @@
+"""The Surprise algorithms: one base class, and each algorithm with only its own rule."""

@@ -1,0 +1,112 @@
+"""ISP (Zhao et al. 2022), and its variant with Lee's user similarity."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..data._lists import Lists
+from ..data.view import View
+from ..runtime import checks
+from ..scoring._scorer import Rule
+from ..scoring.neighbourhood import GlobalNeighbourhood, StandIns
+from ..similarity.measure import Measure
+from ..similarity.registry import MeasureChoice
+from .k_nearest import KNearest
+
+Substitute = str | Mapping[str, Any] | None
+
+
+class ISP(KNearest):
+    """Item neighbours by vague-set KL similarity, with stand-ins for the ratings a user lacks.
+
+    The estimate is mean(i) + sum w (r - mean(j)) / sum w over the k items j most similar to i. If
+    the user rated j, r is that rating and w = sim(i,j). If not, r comes from the most similar user
+    v who did, and w = sim(u,v) sim(i,j).
+
+    Args:
+        k: How many neighbours to use.
+        min_k: With fewer contributing neighbours, the prediction is impossible.
+        sim_options: Surprise's dict: `name` ("vague_kl"), `user_based` (False), and the options of
+            that measure.
+        substitute: The measure that picks stand-ins: "vague_kl" (without alpha) or "z_kl", a dict
+            with such a `name` and its options, or None for no stand-ins.
+        bsl_options: Surprise's dict, for the "pearson_baseline" measure.
+        n_threads: None uses the cores that are free. It never changes a result.
+        cache_mb: The most that is kept between calls. It never changes a result.
+        verbose: Whether `fit` prints a line.
+    """
+
+    _SIM_DEFAULTS: ClassVar = {"name": "vague_kl", "user_based": False}
+    _REPORTS_SUBSTITUTES = True
+
+    @checks.known_keywords
+    def __init__(
+        self,
+        k: int = 40,
+        min_k: int = 1,
+        sim_options: Mapping[str, Any] | None = None,
+        substitute: Substitute = "vague_kl",
+        *,
+        bsl_options: Mapping[str, Any] | None = None,
+        n_threads: int | None = None,
+        cache_mb: float = 512,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(sim_options, bsl_options, n_threads, cache_mb, verbose)
+        self.k, self.min_k = k, min_k
+        self.substitute = dict(substitute) if isinstance(substitute, Mapping) else substitute
+        self._checked_ks()
+        self._parse_options()
+        _parse_substitute(substitute)
+
+    def _learn(self) -> None:
+        self._substitute_choice = _parse_substitute(self.substitute)
+
+    def _neighbourhood(
+        self, measure: Measure, ks: Sequence[int], min_k: int
+    ) -> GlobalNeighbourhood:
+        view, choice = measure.view, self._substitute_choice
+        return GlobalNeighbourhood(
+            measure,
+            partial(_mean_centred, view, min_k),
+            ks,
+            self._model.cache,
+            negatives=False,
+            stand_ins=StandIns(choice.build(view.flipped())) if choice else None,
+        )
+
+
+class ISPZ(ISP):
+    """`ISP(substitute="z_kl")`: stand-ins are picked by Lee's z-distribution KL similarity."""
+
+    @checks.known_keywords
+    def __init__(
+        self,
+        k: int = 40,
+        min_k: int = 1,
+        sim_options: Mapping[str, Any] | None = None,
+        substitute: Substitute = "z_kl",
+        *,
+        bsl_options: Mapping[str, Any] | None = None,
+        n_threads: int | None = None,
+        cache_mb: float = 512,
+        verbose: bool = False,
+    ) -> None:
+        resources: dict[str, Any] = {"n_threads": n_threads, "cache_mb": cache_mb}
+        super().__init__(
+            k, min_k, sim_options, substitute, bsl_options=bsl_options, verbose=verbose, **resources
+        )
+
+
+def _mean_centred(view: View, min_k: int, queries: Lists, y_lists: Lists) -> Rule:
+    return Rule((view.x.means, queries.means, np.zeros(y_lists.n_rows)), min_k)
+
+
+def _parse_substitute(substitute: Substitute) -> MeasureChoice | None:
+    if substitute is None:
+        return None
+    given = substitute if isinstance(substitute, Mapping) else {"name": substitute}
+    # Alpha between users would weigh a stand-in at about 2.5 times the user's own rating.
+    return MeasureChoice.parse({"alpha": False, **given}, "substitute", ("vague_kl", "z_kl"))

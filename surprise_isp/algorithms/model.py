@@ -1,0 +1,88 @@
+"""What a fit leaves behind."""
+
+import zlib
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ..data.baselines import BaselineOptions, Baselines
+from ..data.ratings import Ratings
+from ..data.view import View
+from ..runtime._cache import Cache
+from ..runtime.arrays import Floats
+from ..similarity.measure import GivenMatrix, Measure
+from ..similarity.registry import MeasureChoice
+
+
+class Model:
+    """The ratings, the options that they were fitted with, and what follows from the two.
+
+    Kernels and caches are built on first use and never pickled.
+    """
+
+    def __init__(
+        self,
+        ratings: Ratings,
+        user_based: bool,
+        choice: MeasureChoice,
+        baseline_options: BaselineOptions,
+        cache_mb: float,
+    ) -> None:
+        self.ratings, self.user_based, self.choice = ratings, user_based, choice
+        self.baseline_options, self.cache_mb = baseline_options, cache_mb
+        self.given_baselines: Baselines | None = None
+        self.matrix: Floats | None = None
+        # Of a matrix that we built, to tell whether the caller has edited it since.
+        self._checksum: int | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(Model, name, None), cached_property)
+        }
+        return state | {"matrix": self.matrix if self.has_own_matrix() else None, "_checksum": None}
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache(min(int(self.cache_mb * 10**6), 2**62))
+
+    @cached_property
+    def view(self) -> View:
+        given = self.given_baselines
+        baselines = (lambda: given) if given else partial(self.baseline_options.fit, self.ratings)
+        return View(self.ratings, self.user_based, cache(baselines))
+
+    @cached_property
+    def computed_measure(self) -> Measure:
+        return self.choice.build(self.view)
+
+    def measure(self) -> Measure:
+        """Once the matrix exists it is the source, since Surprise's users edit it in place."""
+        if self.matrix is None:
+            return self.computed_measure
+        return GivenMatrix(self.matrix, self.computed_measure)
+
+    def build_matrix(self, n_threads: int | None) -> Floats:
+        matrix = self.computed_measure.matrix(n_threads)
+        self._checksum, self.matrix = zlib.crc32(matrix.data), matrix
+        return matrix
+
+    def assign_matrix(self, given: Any) -> None:
+        n = (self.ratings.by_user if self.user_based else self.ratings.by_item).n_rows
+        if np.shape(given) != (n, n) or hasattr(given, "toarray"):
+            raise ValueError(
+                f"sim must be a dense {n} x {n} array, "
+                f"got a {type(given).__name__} of shape {np.shape(given)}."
+            )
+        matrix = np.asarray(given, dtype=np.float64)
+        if not np.isfinite([matrix.min(), matrix.max()]).all():
+            raise ValueError("sim holds NaN or infinite values; use 0 for no similarity.")
+        self._checksum, self.matrix = None, matrix
+
+    def has_own_matrix(self) -> bool:
+        """Whether the caller assigned the matrix, or edited ours."""
+        if self.matrix is None:
+            return False
+        return self._checksum is None or zlib.crc32(self.matrix.data) != self._checksum

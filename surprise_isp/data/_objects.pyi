@@ -1,0 +1,25 @@
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from ..runtime.arrays import Floats, Ids, Offsets
+from ._lists import Lists
+
+_Rows = TypeVar("_Rows", bound=Mapping[int, Any])
+
+def read_lists(
+    rows: Mapping[int, Any], n_rows: int, n_columns: int, with_values: bool
+) -> tuple[Offsets, Ids, Floats]: ...
+def write_lists(lists: Lists, rows: _Rows) -> _Rows: ...
+def write_rows(
+    user_ids: list[Any],
+    item_ids: list[Any],
+    users: Ids,
+    items: Ids,
+    ratings: Floats,
+    timestamps: list[Any] | None = None,
+) -> list[tuple[Any, ...]]: ...
+def inner_ids(inner_of: dict[Any, int], raw_ids: list[Any]) -> Ids: ...
+def inner_pairs(
+    inner_user: dict[Any, int], inner_item: dict[Any, int], rows: list[Any]
+) -> tuple[Ids, Ids]: ...
+def read_rows(rows: list[Any]) -> tuple[list[Any], list[Any], Ids, Ids, Floats]: ...

@@ -1,0 +1,145 @@
+"""Between Surprise's lists of Python tuples and arrays."""
+
+cimport cython
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+from libc.stdint cimport int32_t, int64_t
+
+from ..runtime._portable cimport allow_interrupt
+from ..runtime._tuples cimport AHEAD, prefetch_object, prefetch_row, untracked
+from ._lists cimport Lists
+
+import numpy as np
+
+
+cdef inline void prefetch_start(list rows) noexcept:
+    cdef Py_ssize_t t
+    for t in range(min(len(rows), 2 * AHEAD)):
+        prefetch_object(PyList_GET_ITEM(rows, t))
+
+
+@cython.boundscheck(True)
+def read_lists(rows, Py_ssize_t n_rows, Py_ssize_t n_columns, bint with_values):
+    """Offsets, ids and (on request) ratings of a trainset's `ur` or `ir`."""
+    # Indexing would add missing keys to the caller's defaultdict.
+    get = rows.get
+    cdef list lists = [get(row, ()) for row in range(n_rows)]
+    offsets = np.zeros(n_rows + 1, np.int64)
+    cdef int64_t[::1] starts = offsets
+    cdef Py_ssize_t r, t, column, place = 0
+    for r in range(n_rows):
+        prefetch_row(lists, r, 0)
+        if type(lists[r]) is not list:
+            lists[r] = list(lists[r])
+        starts[r + 1] = starts[r] + len(lists[r])
+
+    index = np.empty(starts[n_rows], np.int32)
+    value = np.empty(starts[n_rows] if with_values else 0)
+    cdef int32_t[::1] columns = index
+    cdef double[::1] values = value
+    cdef list entries
+    for r in range(n_rows):
+        entries = lists[r]
+        if r + 1 < n_rows:
+            prefetch_start(lists[r + 1])
+        for t in range(starts[r + 1] - starts[r]):
+            allow_interrupt(place)
+            prefetch_row(entries, t, 2 if with_values else 0)
+            entry = entries[t]
+            column = entry[0]
+            if not 0 <= column < n_columns:
+                raise ValueError(f"The trainset holds the inner id {column}, out of its range.")
+            columns[place] = <int32_t>column
+            if with_values:
+                values[place] = entry[1]
+            place += 1
+    return offsets, index, value
+
+
+def write_lists(Lists lists, rows):
+    """Fills a trainset's `ur` or `ir`."""
+    cdef Py_ssize_t row, t
+    cdef list ids = list(range(lists.n_columns))
+    for row in range(lists.n_rows):
+        allow_interrupt(row << 10 | 0x3FF)
+        rows[row] = [
+            untracked((ids[lists.columns[t]], lists.values[t]))
+            for t in range(lists.starts[row], lists.starts[row + 1])
+        ]
+    return rows
+
+
+def write_rows(
+    list user_ids,
+    list item_ids,
+    const int32_t[::1] users,
+    const int32_t[::1] items,
+    const double[::1] ratings,
+    list timestamps=None,
+):
+    """(user, item, rating) tuples, with a fourth field where `timestamps` is given."""
+    cdef Py_ssize_t t
+    cdef list rows = []
+    for t in range(users.shape[0]):
+        allow_interrupt(t)
+        user, item = user_ids[users[t]], item_ids[items[t]]
+        if timestamps is None:
+            rows.append(untracked((user, item, ratings[t])))
+        else:
+            rows.append(untracked((user, item, ratings[t], timestamps[t])))
+    return rows
+
+
+cdef inline int32_t code_of(dict codes, raw) except -1:
+    cdef int32_t code = find(codes, raw)
+    if code < 0:
+        code = <int32_t>len(codes)
+        codes[raw] = code
+    return code
+
+
+def read_rows(list rows):
+    """Raw ids and arrays from a dataset's (user, item, rating, timestamp) rows."""
+    arrays = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), np.empty(len(rows))
+    cdef int32_t[::1] users = arrays[0], items = arrays[1]
+    cdef double[::1] ratings = arrays[2]
+    cdef dict user_codes = {}, item_codes = {}
+    cdef Py_ssize_t t
+    for t in range(users.shape[0]):
+        allow_interrupt(t)
+        user, item, ratings[t], _ = rows[t]
+        users[t] = code_of(user_codes, user)
+        items[t] = code_of(item_codes, item)
+    return list(user_codes), list(item_codes), *arrays
+
+
+cdef inline int32_t find(dict inner_of, raw) except -2:
+    cdef PyObject* inner = PyDict_GetItemWithError(inner_of, raw)
+    return -1 if inner == NULL else <object>inner
+
+
+def inner_ids(dict inner_of, list raw_ids):
+    """-1 stands for an unknown id."""
+    result = np.empty(len(raw_ids), np.int32)
+    cdef int32_t[::1] inner = result
+    cdef Py_ssize_t t
+    for t in range(inner.shape[0]):
+        allow_interrupt(t)
+        prefetch_row(raw_ids, t, 0)
+        inner[t] = find(inner_of, raw_ids[t])
+    return result
+
+
+def inner_pairs(dict inner_user, dict inner_item, list rows):
+    """The inner ids of (user, item, rating) rows; -1 stands for an unknown one."""
+    user_result, item_result = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
+    cdef int32_t[::1] users = user_result, items = item_result
+    cdef Py_ssize_t t
+    for t in range(users.shape[0]):
+        allow_interrupt(t)
+        prefetch_row(rows, t, 3)
+        user, item, _ = rows[t]
+        users[t] = find(inner_user, user)
+        items[t] = find(inner_item, item)
+    return user_result, item_result

@@ -1,0 +1,80 @@
+"""The raw ids of users or of items, and their inner numbers."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import Ids
+from ..runtime.checks import warn
+from ._objects import inner_ids
+
+RawId = Hashable
+
+_INTEGERS = (int, np.integer)
+
+
+def as_list(name: str, values: Iterable[Any]) -> list[Any]:
+    """A list of plain Python values from any sequence, array or column."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a sequence of ids, got the single value {values!r}.")
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(values, method):
+            return list(getattr(values, method)())
+    return values if type(values) is list else list(values)
+
+
+def checked_inner_id(candidate: Any, count: int) -> int:
+    """-1 unless it is an inner id. Surprise passes an unknown id as a string."""
+    return int(candidate) if isinstance(candidate, _INTEGERS) and 0 <= candidate < count else -1
+
+
+class IdMap:
+    """Raw ids are matched as Surprise matches them: "196" and 196 are different ids."""
+
+    def __init__(self, kind: str, inner_of: dict[RawId, int]) -> None:
+        self.kind = kind
+        self.inner_of = inner_of
+
+    @classmethod
+    def from_raw(cls, kind: str, raw_ids: list[RawId]) -> "IdMap":
+        ids = cls(kind, dict(zip(raw_ids, range(len(raw_ids)), strict=True)))
+        ids.raw = raw_ids
+        return ids
+
+    def __len__(self) -> int:
+        return len(self.inner_of)
+
+    @cached_property
+    def raw(self) -> list[RawId]:
+        """Raw ids by inner id."""
+        return sorted(self.inner_of, key=self.inner_of.__getitem__)
+
+    def inner(self, raw_ids: list[RawId]) -> Ids:
+        """-1 stands for an unknown id."""
+        return inner_ids(self.inner_of, raw_ids)
+
+    def warn_if_mostly_unknown(self, inner: Ids, raw_at: Callable[[int], RawId]) -> None:
+        if 2 * np.count_nonzero(inner < 0) > len(inner):
+            unknown = np.flatnonzero(inner < 0)
+            examples = [raw_at(position) for position in unknown[:100].tolist()]
+            warn(
+                f"{len(unknown):,} of {len(inner):,} {self.kind} ids are not in the trainset, such "
+                f"as {examples[0]!r}.{self.type_hint(examples) or ' Are they raw ids?'}"
+            )
+
+    def type_hint(self, unknown: Iterable[RawId]) -> str:
+        """A sentence on the first unknown id that exists as another type, or nothing."""
+        for raw in unknown:
+            twin: RawId = None
+            if isinstance(raw, str):
+                twin = int(raw) if raw.removeprefix("-").isdecimal() and len(raw) < 100 else None
+            elif isinstance(raw, int | float | np.integer) and raw % 1 == 0:
+                twin = str(int(raw))
+            if twin is not None and twin in self.inner_of:
+                return (
+                    f" The {self.kind} {raw!r} is unknown, but {twin!r} exists: "
+                    f"pass {self.kind} ids as {type(twin).__name__}."
+                )
+        return ""

@@ -1,0 +1,120 @@
+"""Surprise trainsets: ours on arrays, and reading anyone's."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+from surprise import Trainset
+
+from ..runtime.checks import warn
+from ..runtime.memory import require_memory
+from ._lists import Lists, merge_repeats, transposed_in_order
+from ._objects import read_lists, write_lists
+from .ids import IdMap, checked_inner_id
+from .ratings import Ratings, check_ratings
+
+_PYTHON_BYTES_PER_ENTRY = 96
+_FIT_BYTES_PER_RATING = 40
+
+Entries = defaultdict[int, list[tuple[int, float]]]
+
+
+class ArrayTrainset(Trainset):
+    """A `Trainset` whose `ur` and `ir` are built only if something asks for them."""
+
+    def __init__(self, ratings: Ratings) -> None:
+        self.ratings = ratings
+        self.n_users, self.n_items = len(ratings.users), len(ratings.items)
+        self.n_ratings = ratings.by_user.n_entries
+        self.rating_scale = ratings.scale
+        self._raw2inner_id_users = ratings.users.inner_of
+        self._raw2inner_id_items = ratings.items.inner_of
+        self._inner2raw_id_users = self._inner2raw_id_items = None
+
+    @cached_property
+    def ur(self) -> Entries:
+        return _python_lists(self.ratings.by_user)
+
+    @cached_property
+    def ir(self) -> Entries:
+        return _python_lists(self.ratings.by_item)
+
+    @property
+    def global_mean(self) -> float:
+        return self.ratings.mean
+
+    def knows_user(self, uid: Any) -> bool:
+        return checked_inner_id(uid, self.n_users) >= 0
+
+    def knows_item(self, iid: Any) -> bool:
+        return checked_inner_id(iid, self.n_items) >= 0
+
+
+def _python_lists(lists: Lists) -> Entries:
+    require_memory(
+        _PYTHON_BYTES_PER_ENTRY * lists.n_entries,
+        "Turning the trainset into the Python lists that Surprise's own algorithms read",
+    )
+    entries: Entries = defaultdict(list)
+    return write_lists(lists, entries)
+
+
+def _on_arrays(trainset: Trainset) -> bool:
+    # Once the Python lists exist, the caller may have changed them.
+    return isinstance(trainset, ArrayTrainset) and not {"ur", "ir"} & vars(trainset).keys()
+
+
+def ratings_by_user(trainset: Trainset) -> Lists:
+    """Every rating of any trainset, repeats included."""
+    if not isinstance(trainset, Trainset):
+        raise TypeError(
+            f"Expected a Trainset, got {type(trainset).__name__}. "
+            "A Dataset gives one with build_full_trainset()."
+        )
+    if _on_arrays(trainset):
+        lists: Lists = trainset.ratings.by_user
+        return lists
+    arrays = read_lists(trainset.ur, trainset.n_users, trainset.n_items, with_values=True)
+    return Lists(*arrays, trainset.n_items)
+
+
+def read_trainset(trainset: Trainset) -> Ratings:
+    """The checked ratings of any trainset, which is left as it was. Repeats are averaged."""
+    entered = ratings_by_user(trainset)
+    require_memory(
+        _FIT_BYTES_PER_RATING * entered.n_entries // (2 if _on_arrays(trainset) else 1),
+        f"Fitting {entered.n_entries:,} ratings",
+    )
+    users, items = id_maps(trainset)
+    lowest, highest = trainset.rating_scale
+    check_ratings(entered, users, items, (lowest, highest))
+    by_user = merge_repeats(entered)
+    if by_user is not entered:
+        warn(
+            f"The trainset has {entered.n_entries - by_user.n_entries} repeated (user, item) "
+            "ratings; each pair's ratings were averaged. Drop repeats before splitting, or they "
+            "leak from the training set to the test set."
+        )
+    by_item = _item_lists(trainset, by_user, merged=by_user is not entered)
+    if by_item is None or (len(users), len(items)) != (by_user.n_rows, by_item.n_rows):
+        raise ValueError("The trainset is inconsistent: its ur, ir and ids do not match.")
+    if not (by_user.sizes.all() and by_item.sizes.all()):
+        raise ValueError("The trainset has a user or an item with no ratings.")
+    return Ratings(by_user, by_item, users, items, (lowest, highest))
+
+
+def id_maps(trainset: Trainset) -> tuple[IdMap, IdMap]:
+    if isinstance(trainset, ArrayTrainset):
+        return trainset.ratings.users, trainset.ratings.items
+    return (
+        IdMap("user", trainset._raw2inner_id_users),
+        IdMap("item", trainset._raw2inner_id_items),
+    )
+
+
+def _item_lists(trainset: Trainset, by_user: Lists, merged: bool) -> Lists | None:
+    if not _on_arrays(trainset):
+        offsets, order, _ = read_lists(trainset.ir, trainset.n_items, trainset.n_users, False)
+        return transposed_in_order(by_user, offsets, order)
+    by_item: Lists = trainset.ratings.by_item
+    return transposed_in_order(by_user, by_item.offsets, by_item.index) if merged else by_item

@@ -1,0 +1,1 @@
+"""What every layer needs: threads, caches, selection, limits and option checks."""

@@ -1,0 +1,25 @@
+cimport cython
+from cpython.pythread cimport PyThread_type_lock
+
+from ._portable cimport load_acquire
+
+
+@cython.final
+cdef class Cache:
+    cdef readonly Py_ssize_t limit
+    cdef readonly Py_ssize_t used
+    cdef PyThread_type_lock lock
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Memo:
+    cdef Cache cache
+    cdef void** entries
+    cdef Py_ssize_t n_keys
+    cdef Py_ssize_t used
+
+    cdef inline const void* get(self, Py_ssize_t key) noexcept nogil:
+        return load_acquire(self.entries + key)
+
+    cdef void put(self, Py_ssize_t key, const void* entry, Py_ssize_t size) noexcept nogil

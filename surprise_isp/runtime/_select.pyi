@@ -1,0 +1,3 @@
+from .arrays import Floats
+
+def top_ids(keys: Floats, k: int, rounded: bool = False) -> list[int]: ...

@@ -1,0 +1,110 @@
+"""Runs kernels that release the GIL over blocks of work, on several threads."""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from time import perf_counter
+
+import joblib
+
+# Long enough to hide the cost of a call, and short enough for Ctrl-C.
+_BLOCK_SECONDS = 0.02
+# Work that ends sooner than this is not worth starting a thread for.
+_ALONE_SECONDS = 0.0005
+
+# One entry per call in progress: how many threads it runs.
+_running: list[int] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_running.clear)
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+def default_threads() -> int:
+    """The cores that this process may use and is not using already."""
+    # joblib and Dask tell each worker process its share through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    if share.isdecimal():
+        cores = min(int(share), _cores())
+    else:
+        cores = 1 if multiprocessing.current_process().daemon else _cores()
+    return max(1, cores - sum(_running))
+
+
+@contextmanager
+def _occupy(n_threads: int) -> Iterator[None]:
+    _running.append(n_threads)
+    try:
+        yield
+    finally:
+        _running.remove(n_threads)
+
+
+class _Blocks:
+    """Hands out consecutive ranges, sized by how long the previous one took."""
+
+    def __init__(self, work: Callable[[int, int], object], total: int, size: int) -> None:
+        self._work, self._total, self._size = work, total, size
+        self._next = 0
+        # A block may begin with a costly row that the rest of it shares.
+        self._smallest = max(1, size // 4)
+        self._lock = threading.Lock()
+
+    @property
+    def remain(self) -> bool:
+        return self._next < self._total
+
+    def run_one(self) -> None:
+        with self._lock:
+            start = self._next
+            # Blocks shrink towards the end, so that the threads finish together.
+            size = max(self._smallest, min(self._size, (self._total - start) // 6))
+            stop = self._next = min(start + size, self._total)
+        if start < stop:
+            began = perf_counter()
+            self._work(start, stop)
+            growth = min(4.0, _BLOCK_SECONDS / max(perf_counter() - began, 1e-9))
+            self._size = round((stop - start) * growth)
+
+    def run_all(self) -> None:
+        try:
+            while self.remain:
+                self.run_one()
+        finally:
+            self.cancel()
+
+    def cancel(self) -> None:
+        """After an error or Ctrl-C, the other threads stop at the end of their block."""
+        with self._lock:
+            self._next = self._total
+
+
+def run_blocks(
+    work: Callable[[int, int], object], total: int, n_threads: int | None, first_block: int = 64
+) -> None:
+    """Calls `work(start, stop)` on ranges that cover 0 to `total` once."""
+    if total <= first_block:
+        work(0, total)
+        return
+    blocks = _Blocks(work, total, first_block)
+    deadline = perf_counter() + _ALONE_SECONDS
+    while blocks.remain and perf_counter() < deadline:
+        blocks.run_one()
+    if not blocks.remain:
+        return
+    n_threads = n_threads or default_threads()
+    with _occupy(n_threads), ThreadPoolExecutor(n_threads) as pool:
+        try:
+            helpers = [pool.submit(blocks.run_all) for _ in range(n_threads - 1)]
+            blocks.run_all()
+        finally:
+            blocks.cancel()
+        for helper in helpers:
+            helper.result()

@@ -1,0 +1,188 @@
+"""The rule with one fixed neighbourhood per x: ISP's, and without substitutes the classic one.
+
+Pairs are taken y by y. The ratings of y, and the stand-ins for those it lacks, go into one slot
+per x; a prediction is then a branch-free sum over the slots of its neighbours.
+"""
+
+cimport cython
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from ..data._lists cimport Lists
+from ..similarity._neighbours cimport NeighbourList, Neighbours, NeighbourSpace
+from ._scorer cimport Evidence, Job, Rule, Scorer
+from ._substitutes cimport Substitute, Substitutes, SubstituteSpace
+
+import numpy as np
+
+
+cdef struct Slot:
+    double weight
+    double weighted_deviation
+    double rating
+    # OWN or STAND_IN, so that one sum counts both the neighbours and the substituted ones.
+    int64_t tally
+
+
+cdef int64_t OWN = 1
+cdef int64_t STAND_IN = 1 + (<int64_t>1 << 32)
+cdef Slot EMPTY = Slot(0, 0, 0, 0)
+
+
+@cython.final
+cdef class Space:
+    cdef NeighbourSpace neighbours
+    cdef SubstituteSpace substitutes
+    cdef Slot[::1] slots
+    # A slot is current if its stamp is the epoch, which changes with y's group.
+    cdef int32_t[::1] stamps, needed
+    cdef int32_t epoch
+
+    cdef void next_epoch(self) noexcept nogil:
+        if self.epoch == 0x7FFFFFFF:
+            memset(&self.stamps[0], 0, self.stamps.shape[0] * sizeof(int32_t))
+            self.epoch = 0
+        self.epoch += 1
+
+
+@cython.final
+cdef class GlobalScorer(Scorer):
+    cdef Lists y_lists
+    cdef Neighbours neighbours
+    cdef Substitutes substitutes
+
+    def __init__(
+        self, Rule rule, ks, list spaces, Lists y_lists not None, Neighbours neighbours not None,
+        Substitutes substitutes,
+    ):
+        Scorer.__init__(self, rule, ks, spaces)
+        self.y_lists, self.neighbours, self.substitutes = y_lists, neighbours, substitutes
+
+    def sort_keys(self, x, y):
+        """Keys that bring together each y's pairs, and the y's that share their stand-ins."""
+        if self.substitutes is None:
+            return y.copy(), self.y_lists.n_rows
+        return self.substitutes.kernel.queries.ranks[y], self.y_lists.n_rows
+
+    cdef object new_space(self):
+        cdef Space space = Space()
+        cdef Py_ssize_t n = self.y_lists.n_columns
+        space.neighbours = NeighbourSpace(self.neighbours)
+        space.slots = np.zeros(
+            n, [("weight", "f8"), ("weighted_deviation", "f8"), ("rating", "f8"), ("tally", "i8")]
+        )
+        space.stamps, space.needed = np.zeros(n, np.int32), np.empty(n + 1, np.int32)
+        if self.substitutes is not None:
+            space.substitutes = SubstituteSpace(self.substitutes)
+        return space
+
+    cdef void run(self, const Job* job, space) noexcept nogil:
+        cdef Py_ssize_t start = 0, stop, t, y, group, previous_group = -1
+        if self.substitutes is not None:
+            (<Space>space).substitutes.row.reset(job.bulk)
+        while start < job.n:
+            y = job.y[job.order[start]]
+            stop = start + 1
+            while stop < job.n and job.y[job.order[stop]] == y:
+                stop += 1
+            if self.substitutes is not None:
+                group = self.substitutes.kernel.queries.group_of[y]
+                if group != previous_group:
+                    (<Space>space).next_epoch()
+                    previous_group = group
+            self.enter_ratings(y, <Space>space)
+            if self.substitutes is not None:
+                self.enter_stand_ins(job, start, stop, y, <Space>space)
+            for t in range(start, stop):
+                self.predict(job, job.order[t], <Space>space)
+            for t in range(self.y_lists.starts[y], self.y_lists.starts[y + 1]):
+                (<Space>space).slots[self.y_lists.columns[t]] = EMPTY
+                (<Space>space).stamps[self.y_lists.columns[t]] = 0
+            start = stop
+
+    cdef inline void enter_ratings(self, Py_ssize_t y, Space space) noexcept nogil:
+        cdef Py_ssize_t t, x
+        cdef double deviation
+        for t in range(self.y_lists.starts[y], self.y_lists.starts[y + 1]):
+            x = self.y_lists.columns[t]
+            deviation = self.rule.deviation(x, y, self.y_lists.values[t])
+            if self.rule.scaled:
+                deviation /= self.rule.x_scales[x]
+            space.slots[x] = Slot(1, deviation, self.y_lists.values[t], OWN)
+            space.stamps[x] = space.epoch
+
+    cdef inline void enter_stand_ins(
+        self, const Job* job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t y, Space space
+    ) noexcept nogil:
+        cdef int32_t* stamps = &space.stamps[0]
+        cdef int32_t* needed = &space.needed[0]
+        cdef int32_t x, epoch = space.epoch
+        cdef Py_ssize_t pair, t, n = 0
+        cdef NeighbourList listed
+        cdef Substitute found
+        for pair in range(start, stop):
+            listed = self.list_for(job.x[job.order[pair]], space)
+            for t in range(listed.n):
+                x = listed.ids[t]
+                needed[n] = x
+                n += stamps[x] != epoch
+                stamps[x] = epoch
+        if n == 0:
+            return
+        self.substitutes.find(
+            self.substitutes.kernel.queries.group_of[y], needed, n, space.substitutes
+        )
+        for t in range(n):
+            found = space.substitutes.found[t]
+            space.slots[needed[t]] = Slot(
+                found.similarity,
+                found.similarity * self.rule.deviation(needed[t], y, found.rating),
+                found.rating,
+                STAND_IN,
+            )
+
+    cdef inline NeighbourList list_for(self, Py_ssize_t x, Space space) noexcept nogil:
+        return self.neighbours.of(self.neighbours.kernel.queries.group_of[x], space.neighbours)
+
+    cdef inline void predict(self, const Job* job, Py_ssize_t pair, Space space) noexcept nogil:
+        cdef Py_ssize_t x = job.x[pair], y = job.y[pair], column, t = 0, stop, skipped = 0
+        cdef NeighbourList listed = self.list_for(x, space)
+        cdef int32_t itself = self.neighbours.kernel.selves[x]
+        cdef const Slot* slots = &space.slots[0]
+        cdef const Slot* slot
+        cdef double total = 0, weight = 0
+        cdef int64_t tally = 0
+        for column in range(self.n_ks):
+            stop = min(self.ks[column] + skipped, listed.n)
+            while t < stop:
+                if listed.ids[t] == itself:
+                    skipped = 1
+                    stop = min(stop + 1, listed.n)
+                else:
+                    slot = slots + listed.ids[t]
+                    total += listed.sims[t] * slot.weighted_deviation
+                    weight += fabs(listed.sims[t]) * slot.weight
+                    tally += slot.tally if listed.sims[t] != 0 else 0
+                t += 1
+            job.results[pair * self.n_ks + column] = self.rule.close(
+                x, y, total, weight, <int32_t>(tally & 0x7FFFFFFF), <int32_t>(tally >> 32)
+            )
+        if job.evidence != NULL:
+            listed.n = t
+            record(listed, itself, slots, job.evidence)
+
+
+cdef void record(
+    NeighbourList listed, int32_t itself, const Slot* slots, Evidence* evidence
+) noexcept nogil:
+    cdef Py_ssize_t t
+    cdef Slot slot
+    for t in range(listed.n):
+        slot = slots[listed.ids[t]]
+        if listed.ids[t] != itself and slot.tally and listed.sims[t] != 0:
+            evidence[0] = Evidence(
+                listed.sims[t], listed.sims[t] * slot.weight, slot.rating,
+                slot.weighted_deviation / slot.weight, listed.ids[t], slot.tally == STAND_IN,
+            )
+            evidence += 1

@@ -1,0 +1,32 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..runtime.arrays import Floats, Ids, Offsets
+
+RESULT: np.dtype[np.void]
+EVIDENCE: np.dtype[np.void]
+
+class Rule:
+    def __init__(
+        self,
+        offsets: tuple[Floats, Floats, Floats],
+        min_k: int,
+        *,
+        mean: float = 0,
+        scales: tuple[Floats, Floats] | None = None,
+        falls_back: bool = False,
+        answers_unknown: bool = False,
+        user_based: bool = False,
+    ) -> None: ...
+
+class Scorer:
+    spaces: list[object]
+    def __init__(self, rule: Rule, ks: Sequence[int], spaces: list[object]) -> None: ...
+    def sort_keys(self, x: Ids, y: Ids) -> tuple[Ids, int]: ...
+    def score_unknown(self, x: Ids, y: Ids, pairs: Offsets, results: NDArray[Any]) -> None: ...
+    def score(self, x: Ids, y: Ids, pairs: Offsets, results: NDArray[Any], bulk: bool) -> None: ...
+    def score_one(self, x: int, y: int) -> tuple[float, float, int, int]: ...
+    def trace(self, x: int, y: int) -> tuple[float, float, float, NDArray[Any]]: ...

@@ -1,0 +1,128 @@
+"""What the neighbourhood rules share: centring, results, and the ways into their one kernel."""
+
+cimport cython
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t
+
+import numpy as np
+
+RESULT = np.dtype([("estimate", "f8"), ("weight", "f8"), ("used", "i4"), ("substituted", "i4")])
+EVIDENCE = np.dtype([
+    ("similarity", "f8"), ("weight", "f8"), ("rating", "f8"), ("deviation", "f8"),
+    ("neighbour", "i4"), ("substituted", "i4"),
+])
+
+
+@cython.final
+cdef class Rule:
+    """estimate = base + scale * the weighted mean of the neighbours' scaled deviations.
+
+    A base is the mean plus the offsets of x and y. `offsets` is (x's, queries', y's), and `scales`
+    is (x's, queries') or None. With too few neighbours the estimate is the base if the rule
+    `falls_back`, and impossible otherwise.
+    """
+
+    def __init__(
+        self,
+        tuple offsets,
+        Py_ssize_t min_k,
+        *,
+        double mean=0,
+        tuple scales=None,
+        bint falls_back=False,
+        bint answers_unknown=False,
+        bint user_based=False,
+    ):
+        self.mean = mean
+        self.x_offsets, self.query_offsets, self.y_offsets = offsets
+        self.scaled = scales is not None
+        if self.scaled:
+            self.x_scales, self.query_scales = scales
+        self.min_k = max(1, min_k)
+        self.falls_back, self.answers_unknown = falls_back, answers_unknown
+        self.user_based = user_based
+
+    cdef double base(self, Py_ssize_t x, Py_ssize_t y) noexcept nogil:
+        cdef double of_x = self.query_offsets[x] if x >= 0 else 0
+        cdef double of_y = self.y_offsets[y] if y >= 0 else 0
+        # Surprise adds the user's bias first.
+        return self.mean + of_x + of_y if self.user_based else self.mean + of_y + of_x
+
+
+cdef inline Result without_id(Rule rule, Py_ssize_t x, Py_ssize_t y) noexcept nogil:
+    return Result(rule.base(x, y) if rule.answers_unknown else NAN, 0, -1, 0)
+
+
+cdef class Scorer:
+    """Scores pairs for each of the ascending `ks`. Subclasses implement `run` and `new_space`.
+
+    A space is one thread's scratch memory. Scorers that differ only in their queries may share
+    the list of idle `spaces`.
+    """
+
+    def __init__(self, Rule rule not None, ks, list spaces not None):
+        self.rule = rule
+        self.ks = np.array(ks, np.int64)
+        self.n_ks = self.ks.shape[0]
+        self.spaces = spaces
+
+    cdef object new_space(self):
+        raise NotImplementedError
+
+    cdef void run(self, const Job* job, space) noexcept nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef int execute(self, const Job* job) except -1:
+        try:
+            space = self.spaces.pop()
+        except IndexError:
+            space = self.new_space()
+        with nogil:
+            self.run(job, space)
+        self.spaces.append(space)
+        return 0
+
+    def score_unknown(
+        self, const int32_t[::1] x, const int32_t[::1] y, const int64_t[::1] pairs,
+        Result[:, ::1] results,
+    ):
+        cdef Py_ssize_t t, column
+        for t in range(pairs.shape[0]):
+            for column in range(self.n_ks):
+                results[pairs[t], column] = without_id(self.rule, x[pairs[t]], y[pairs[t]])
+
+    def score(
+        self, const int32_t[::1] x, const int32_t[::1] y, const int64_t[::1] pairs,
+        Result[:, ::1] results, bint bulk,
+    ):
+        """Scores those pairs, which are quickest in the order of `sort_keys`."""
+        cdef Job job
+        if pairs.shape[0]:
+            job = Job(&x[0], &y[0], &pairs[0], pairs.shape[0], &results[0, 0], bulk, NULL)
+            self.execute(&job)
+
+    cdef Result one(self, int32_t x, int32_t y, Evidence* evidence) except *:
+        cdef Result result
+        cdef int64_t only_pair = 0
+        cdef Job job = Job(&x, &y, &only_pair, 1, &result, False, evidence)
+        if self.n_ks != 1:
+            raise ValueError("A single pair is scored for a single k.")
+        if x < 0 or y < 0:
+            return without_id(self.rule, x, y)
+        self.execute(&job)
+        return result
+
+    def score_one(self, int32_t x, int32_t y):
+        cdef Result result = self.one(x, y, NULL)
+        return result.estimate, result.weight, result.used, result.substituted
+
+    def trace(self, int32_t x, int32_t y):
+        """The estimate, its base, what each weighted deviation is multiplied by, and those."""
+        evidence = np.zeros(self.ks[0] + 1, EVIDENCE)
+        cdef Evidence[::1] room = evidence
+        cdef Result result = self.one(x, y, &room[0])
+        if result.used < self.rule.min_k:
+            return result.estimate, self.rule.base(x, y), 0.0, evidence[:0]
+        factor = (self.rule.query_scales[x] if self.rule.scaled else 1) / result.weight
+        return result.estimate, self.rule.base(x, y), factor, evidence[:result.used]

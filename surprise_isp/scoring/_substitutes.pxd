@@ -1,0 +1,47 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from ..data._lists cimport Lists
+from ..runtime._select cimport Selector
+from ..similarity._kernel cimport Groups, Kernel, Row
+
+
+cdef struct Cell:
+    int32_t group
+    int32_t count
+    double total
+
+
+cdef struct Span:
+    int64_t start
+    int64_t stop
+
+
+cdef struct Substitute:
+    double similarity
+    double rating
+
+
+@cython.final
+cdef class Raters:
+    cdef Lists y_lists
+    cdef Groups groups
+    cdef const Span[::1] spans
+    cdef const Cell[::1] cells
+
+
+@cython.final
+cdef class SubstituteSpace:
+    cdef Substitute[::1] found
+    cdef int32_t[::1] marks
+    cdef Row row
+    cdef Selector selector
+
+
+cdef class Substitutes:
+    cdef readonly Kernel kernel
+    cdef Raters raters
+
+    cdef void find(
+        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteSpace space
+    ) noexcept nogil

@@ -1,0 +1,1 @@
+"""Similarity measures. Each fills one row of similarities on demand."""

@@ -1,0 +1,56 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from ..runtime._cache cimport Memo
+
+
+@cython.final
+cdef class Groups:
+    cdef readonly object of, firsts, ranks
+    cdef readonly Py_ssize_t count, n_members
+    cdef const int32_t[::1] group_of, member, first_member
+    cdef const int64_t[::1] starts
+
+    cdef inline Py_ssize_t size(self, Py_ssize_t group) noexcept nogil:
+        return self.starts[group + 1] - self.starts[group]
+
+
+@cython.final
+cdef class Row:
+    # One similarity per target group. It may point into a cache or a kernel's scratch space.
+    cdef const double* sims
+    # Where n_support >= 0, only those groups can have a similarity other than 0.
+    cdef int32_t* support
+    cdef Py_ssize_t n_support
+    # The query group that `sims` belongs to, or -1.
+    cdef Py_ssize_t query
+    # Set where most query groups will be asked for in ascending order.
+    cdef bint in_order
+    # The rest is the kernel's own, and lasts from one row to the next.
+    cdef double* buffer
+    cdef double* scratch
+    cdef Py_ssize_t n_stale
+    cdef Py_ssize_t block
+    cdef object storage
+
+    cdef inline void reset(self, bint in_order) noexcept nogil:
+        self.query = self.block = -1
+        self.in_order = in_order
+
+
+cdef class Kernel:
+    cdef readonly Groups queries, targets
+    cdef public bint surprise_rules
+    cdef bint cheap
+    cdef Py_ssize_t n_scratch
+    cdef const int32_t[::1] selves
+
+    cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil
+
+
+@cython.final
+cdef class Rows:
+    cdef readonly Kernel kernel
+    cdef Memo memo
+
+    cdef void load(self, Py_ssize_t query, Row row, bint keep) noexcept nogil

@@ -1,0 +1,128 @@
+"""What every measure's kernel shares.
+
+A kernel compares queries with targets. Both are the trainset's users (or items), except when the
+query is a new user. Members of a group have the same similarities, and share one row or one cell.
+"""
+
+cimport cython
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
+
+from ..runtime._cache cimport Cache, Memo
+
+import numpy as np
+
+from ..data._lists import order_by
+
+cdef enum:
+    ALIGNMENT = 8  # In doubles: a cache line.
+
+
+@cython.final
+cdef class Groups:
+    """A partition of ids. `of[id]` is the group; `ranks` orders the ids by group, then by id."""
+
+    def __init__(self, of, Py_ssize_t count):
+        order, offsets = order_by(of, count)
+        self.group_of = self.of = of
+        self.member = members = order.astype(np.int32)
+        self.ranks = np.empty_like(members)
+        self.ranks[order] = np.arange(len(of))
+        self.starts = offsets
+        self.first_member = self.firsts = members[offsets[:count]]
+        self.count = count
+        self.n_members = len(of)
+
+    @staticmethod
+    def singletons(Py_ssize_t count):
+        return Groups(np.arange(count, dtype=np.int32), count)
+
+
+@cython.final
+cdef class Row:
+    """One thread's room for the rows of a kernel, or of any kernel with the same targets."""
+
+    def __init__(self, Kernel kernel not None):
+        cdef Py_ssize_t n = kernel.targets.count
+        self.storage = np.zeros(n + kernel.n_scratch + 2 * ALIGNMENT), np.empty(n + 1, np.int32)
+        cdef double[::1] doubles = self.storage[0]
+        cdef int32_t[::1] ids = self.storage[1]
+        self.buffer = &doubles[0]
+        self.scratch = self.buffer + n
+        self.scratch += ALIGNMENT - <size_t>self.scratch // sizeof(double) % ALIGNMENT
+        self.support = &ids[0]
+        self.reset(False)
+
+
+cdef class Kernel:
+    """Subclasses implement `fill`. `row.scratch` starts as `n_scratch` zeros.
+
+    With `surprise_rules`, neighbours are ranked unrounded, and a query that rated the item is its
+    own neighbour.
+    """
+
+    def __init__(self, Groups queries not None, Groups targets not None):
+        self.queries, self.targets = queries, targets
+        self.selves = np.arange(queries.n_members, dtype=np.int32)
+
+    def set_selves(self, const int32_t[::1] selves):
+        """Which target each query is, or -1 for none."""
+        self.selves = selves
+
+    cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
+        """Points `row.sims` at the similarities of a query group to every target group."""
+        with gil:
+            raise NotImplementedError
+
+    def write_rows(self, double[:, ::1] out, Py_ssize_t first_query):
+        """Writes the similarities of consecutive queries to every target."""
+        cdef Row row = Row(self)
+        cdef Py_ssize_t offset, target
+        with nogil:
+            for offset in range(out.shape[0]):
+                self.fill(self.queries.group_of[first_query + offset], row)
+                for target in range(out.shape[1]):
+                    out[offset, target] = row.sims[self.targets.group_of[target]]
+
+
+cdef class MatrixKernel(Kernel):
+    """Reads a matrix that the caller holds, and may still change."""
+
+    cdef const double[:, :] matrix
+
+    def __init__(self, matrix):
+        groups = Groups.singletons(len(matrix))
+        super().__init__(groups, groups)
+        self.matrix = matrix
+        self.cheap = True
+
+    cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
+        cdef Py_ssize_t target
+        cdef double similarity
+        for target in range(self.targets.count):
+            similarity = self.matrix[query, target]
+            # Selection needs finite keys, so NaN and infinities count as no similarity.
+            row.buffer[target] = similarity if fabs(similarity) < 1e200 else 0
+        row.sims = row.buffer
+        row.n_support = -1
+
+
+@cython.final
+cdef class Rows:
+    """A kernel's rows, with the costly ones kept while the cache has room."""
+
+    def __init__(self, Kernel kernel not None, Cache cache not None):
+        self.kernel = kernel
+        self.memo = Memo(cache, kernel.queries.count)
+
+    cdef void load(self, Py_ssize_t query, Row row, bint keep) noexcept nogil:
+        if row.query == query:
+            return
+        row.query = query
+        row.n_support = -1
+        row.sims = <const double*>self.memo.get(query)
+        if row.sims == NULL:
+            self.kernel.fill(query, row)
+            # A sparse row costs less to recompute than its dense copy would to store.
+            if keep and row.n_support < 0 and not self.kernel.cheap:
+                self.memo.put(query, row.sims, self.kernel.targets.count * sizeof(double))

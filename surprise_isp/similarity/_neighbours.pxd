@@ -1,0 +1,37 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from ..runtime._cache cimport Memo
+from ..runtime._select cimport Selector
+from ._kernel cimport Kernel, Row
+
+
+cdef struct NeighbourList:
+    Py_ssize_t n
+    const double* sims
+    const int32_t* ids
+
+
+@cython.final
+cdef class NeighbourSpace:
+    cdef Row row
+    cdef Selector groups, members
+    cdef double[::1] packed
+
+
+@cython.final
+cdef class Neighbours:
+    cdef readonly Kernel kernel
+    cdef Py_ssize_t width
+    cdef double floor
+    cdef Memo memo
+
+    cdef const double* compute(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil
+
+    cdef inline NeighbourList of(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil:
+        """Valid until the space is next used. The caller skips the query itself."""
+        cdef const double* packed = <const double*>self.memo.get(query)
+        if packed == NULL:
+            packed = self.compute(query, space)
+        cdef Py_ssize_t n = <Py_ssize_t>packed[0]
+        return NeighbourList(n, packed + 1, <const int32_t*>(packed + 1 + n))

@@ -1,0 +1,119 @@
+"""Each query's k most similar targets, rated or not.
+
+A list holds k + 1, so that a whole group can share it and each member can drop itself. It is
+packed as its length, its similarities and its ids.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from ..runtime._cache cimport Cache, Memo
+from ..runtime._portable cimport only_doubles, wide
+from ..runtime._select cimport Selector, rounded_key
+from ._kernel cimport Kernel, Row
+
+import numpy as np
+
+cdef Py_ssize_t BATCH_BYTES = 256 * 2**20
+
+
+cdef wide round_keys(const double* sims, Py_ssize_t n, only_doubles keys) noexcept nogil:
+    cdef Py_ssize_t t
+    for t in range(n):
+        keys[t] = rounded_key(sims[t])
+
+
+cdef inline Py_ssize_t packed_size(Py_ssize_t n) noexcept nogil:
+    return (1 + n) * sizeof(double) + n * sizeof(int32_t)
+
+
+@cython.final
+cdef class NeighbourSpace:
+    """One thread's room for computing lists."""
+
+    def __init__(self, Neighbours neighbours not None):
+        cdef Kernel kernel = neighbours.kernel
+        self.row = Row(kernel)
+        self.groups = Selector(kernel.targets.count)
+        self.members = Selector(kernel.targets.n_members)
+        self.packed = np.empty(2 * neighbours.width + 1)
+
+
+@cython.final
+cdef class Neighbours:
+    """Similarities of 0 or less are left out, unless `negatives` are wanted."""
+
+    def __init__(self, Kernel kernel not None, Py_ssize_t k, bint negatives, Cache cache not None):
+        self.kernel = kernel
+        self.width = min(k + 1, kernel.targets.n_members)
+        self.floor = -INFINITY if negatives else 0
+        self.memo = Memo(cache, kernel.queries.count)
+
+    def for_batch(self):
+        """These lists if the cache can keep them all, or else ones kept for a single batch."""
+        cdef Py_ssize_t size = self.kernel.queries.count * (packed_size(self.width) + 16)
+        cdef Cache cache = self.memo.cache
+        if cache.limit - cache.used + self.memo.used >= min(size, BATCH_BYTES):
+            return self
+        return Neighbours(self.kernel, self.width - 1, self.floor < 0, Cache(BATCH_BYTES))
+
+    cdef const double* compute(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil:
+        self.kernel.fill(query, space.row)
+        cdef const double* sims = space.row.sims
+        cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
+        cdef Py_ssize_t t, n = best_groups(self, space)
+        cdef const int32_t* ids = space.groups.ids
+        if self.kernel.targets.count < self.kernel.targets.n_members:
+            n = best_members(self, space, n)
+            ids = space.members.ids
+
+        cdef double* packed = &space.packed[0]
+        packed[0] = <double>n
+        for t in range(n):
+            packed[1 + t] = sims[group_of[ids[t]]]
+        memcpy(packed + 1 + n, ids, n * sizeof(int32_t))
+        self.memo.put(query, packed, packed_size(n))
+        return packed
+
+
+cdef Py_ssize_t best_groups(Neighbours self, NeighbourSpace space) noexcept nogil:
+    """Ranks the groups, each under the id of its first member."""
+    cdef Py_ssize_t t, n = self.kernel.targets.count, n_support = space.row.n_support
+    cdef double* keys = space.groups.keys
+    cdef int32_t* ids = space.groups.ids
+    cdef double floor = self.floor
+    if n_support >= 0 and (floor == 0 or n - n_support >= self.width):
+        # The zeros outside the support would fill the list before any negative similarity.
+        n, floor = n_support, 0
+        for t in range(n):
+            keys[t] = space.row.sims[space.row.support[t]]
+            ids[t] = space.row.support[t]
+        if not self.kernel.surprise_rules:
+            for t in range(n):
+                keys[t] = rounded_key(keys[t])
+    else:
+        if self.kernel.surprise_rules:
+            memcpy(keys, space.row.sims, n * sizeof(double))
+        else:
+            round_keys(space.row.sims, n, keys)
+        memcpy(ids, &self.kernel.targets.first_member[0], n * sizeof(int32_t))
+    return space.groups.best(n, self.width, floor)
+
+
+cdef Py_ssize_t best_members(
+    Neighbours self, NeighbourSpace space, Py_ssize_t n_groups
+) noexcept nogil:
+    """Expands the ranked groups. The members of groups that tie are interleaved by id."""
+    cdef Py_ssize_t rank, group, t, n = 0
+    cdef const double* keys = space.groups.keys
+    for rank in range(n_groups):
+        if n >= self.width and keys[rank] != keys[rank - 1]:
+            break
+        group = self.kernel.targets.group_of[space.groups.ids[rank]]
+        for t in range(min(self.width, self.kernel.targets.size(group))):
+            space.members.keys[n] = keys[rank]
+            space.members.ids[n] = self.kernel.targets.member[self.kernel.targets.starts[group] + t]
+            n += 1
+    return space.members.best(n, self.width, -INFINITY)

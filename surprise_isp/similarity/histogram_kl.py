@@ -1,0 +1,54 @@
+"""Symmetric KL similarities between histograms of ratings."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import ClassVar
+
+from ..data._lists import Lists
+from ..runtime import checks
+from ..runtime.arrays import Ids
+from ._histogram_kl import HistogramKernel, Histograms, distinct_histograms, z_bins
+from ._kernel import Kernel
+from .measure import Measure, Option, smoothing
+
+_MOST_BINS = 10_001
+
+
+class HistogramKL(Measure):
+    """1 / (1 + (D(a,b) + D(b,a)) / 2) for histograms smoothed by `delta`; needs no co-ratings."""
+
+    @abstractmethod
+    def _bins(self, lists: Lists) -> tuple[Ids, int]:
+        """The bin of each rating, and the number of bins."""
+
+    def _kernel(self, queries: Lists) -> Kernel:
+        described = self._targets if queries is self.view.x else self._describe(queries)
+        return HistogramKernel(described, self._targets)
+
+    @cached_property
+    def _targets(self) -> Histograms:
+        return self._describe(self.view.x).as_targets()
+
+    def _describe(self, lists: Lists) -> Histograms:
+        return Histograms(*distinct_histograms(lists, *self._bins(lists)), self.options["delta"])
+
+
+class ZKL(HistogramKL):
+    """Over the z-scores of a user's ratings within each item (Lee 2020, eqs 1-5)."""
+
+    OPTIONS: ClassVar = {
+        "delta": smoothing(0.5),
+        "bin_width": Option(0.1, checks.positive),
+        "z_max": Option(4.0, checks.positive),
+    }
+
+    def _bins(self, lists: Lists) -> tuple[Ids, int]:
+        width, z_max = self.options["bin_width"], self.options["z_max"]
+        # The margin keeps 0.3 / 0.1 from falling short of 3.
+        steps = z_max / width + 1e-9
+        if not 1 <= steps < _MOST_BINS // 2 + 1:
+            raise ValueError(
+                f"z_max={z_max:g} and bin_width={width:g} must give 3 to {_MOST_BINS:,} bins."
+            )
+        y, n_outer = self.view.y, int(steps)
+        return z_bins(lists, y.means, y.stds, width, n_outer), 2 * n_outer + 1

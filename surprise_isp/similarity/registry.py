@@ -1,0 +1,56 @@
+"""The measures by name, and the reading of `sim_options`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..data.view import View
+from ..runtime import checks
+from .histogram_kl import ZKL
+from .measure import Measure
+from .vague_kl import VagueKL
+
+MEASURES: dict[str, type[Measure]] = {
+    "vague_kl": VagueKL,
+    "z_kl": ZKL,
+}
+_OPTION_NAMES = {"name"}.union(*(measure.OPTIONS for measure in MEASURES.values()))
+
+
+class UnknownMeasureError(ValueError, NameError):
+    """Also a NameError, which is what Surprise raises."""
+
+
+@dataclass(frozen=True)
+class MeasureChoice:
+    """A measure's name, with a checked value for each of its options."""
+
+    name: str
+    options: dict[str, Any]
+
+    @classmethod
+    def parse(
+        cls,
+        given: Mapping[str, Any],
+        argument: str = "sim_options",
+        names: Collection[str] = MEASURES,
+    ) -> "MeasureChoice":
+        """Ignores the options of other measures, since a grid search crosses them."""
+        keys = _OPTION_NAMES | ({"user_based"} if argument == "sim_options" else set())
+        for key in given:
+            checks.one_of(f"{argument} key", key, keys)
+        name = given.get("name")
+        if not isinstance(name, str) or name.lower() not in names:
+            raise UnknownMeasureError(checks.unknown_name(f"{argument} name", name, names))
+        options = {
+            key: option.check(key, given.get(key, option.default))
+            for key, option in MEASURES[name.lower()].OPTIONS.items()
+        }
+        return cls(name.lower(), options)
+
+    @property
+    def uses_baselines(self) -> bool:
+        return MEASURES[self.name].USES_BASELINES
+
+    def build(self, view: View) -> Measure:
+        return MEASURES[self.name](view, self.options)

@@ -1,0 +1,44 @@
+"""Zhao's similarity between vague sets of likes."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ..data._lists import Lists
+from ..data.ratings import ABOVE_MARGIN
+from ..runtime import checks
+from ..runtime.arrays import Floats
+from ._kernel import Groups, Kernel
+from ._vague_kl import VagueKernel, count_likes, vague_table
+from .measure import Measure, Option, smoothing
+
+ZHAO_DELTA = 0.000009
+
+
+class VagueKL(Measure):
+    """1 / (1 + D), for the KL divergence D between two vague sets (Zhao et al. 2022, eqs 9-18).
+
+    It needs no co-ratings, is asymmetric and can exceed 1. Only the share of likes matters, and
+    with `alpha` the number of ratings too, so those that agree on these form a group.
+    """
+
+    OPTIONS: ClassVar = {"alpha": Option(True, checks.flag), "delta": smoothing(ZHAO_DELTA)}
+
+    def _kernel(self, queries: Lists) -> Kernel:
+        described = self._targets if queries is self.view.x else self._describe(queries)
+        return VagueKernel(described, self._targets, self.options["alpha"], self.options["delta"])
+
+    @cached_property
+    def _targets(self) -> tuple[Groups, Floats, Floats]:
+        return self._describe(self.view.x)
+
+    def _describe(self, lists: Lists) -> tuple[Groups, Floats, Floats]:
+        likes, counts = count_likes(lists, self.view.y.means, ABOVE_MARGIN), lists.sizes
+        shares = likes / np.maximum(counts, 1)
+        keys = counts * (lists.n_columns + 1) + likes if self.options["alpha"] else shares
+        distinct, group_of = np.unique(keys, return_inverse=True)
+        groups = Groups(group_of.astype(np.int32), len(distinct))
+        firsts = groups.firsts
+        shares = shares[firsts]
+        return groups, shares, vague_table(shares, counts[firsts], self.options["delta"])
