@@ -5,7 +5,19 @@ from .algorithms.base import NotFittedError
 from .algorithms.isp import ISP, ISPZ
 from .data.folds import KFold
 from .data.synthetic import make_ratings
+from .evaluation.comparison import compare, sweep
+from .evaluation.results import Comparison
 
 __version__ = "0.1.0"
 
-__all__ = ["ISP", "ISPZ", "KFold", "NotFittedError", "make_ratings", "metrics"]
+__all__ = [
+    "ISP",
+    "ISPZ",
+    "Comparison",
+    "KFold",
+    "NotFittedError",
+    "compare",
+    "make_ratings",
+    "metrics",
+    "sweep",
+]

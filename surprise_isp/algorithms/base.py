@@ -7,7 +7,6 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
-from ..data._objects import inner_pairs
 from ..data.baselines import BaselineOptions, Baselines
 from ..data.ids import RawId, as_list, checked_inner_id
 from ..data.trainset import read_trainset
@@ -105,7 +104,7 @@ class Predictor(AlgoBase, ABC):
         return user_based, choice, BaselineOptions.parse(self.bsl_options)
 
     def fit(self: _Self, trainset: Trainset) -> _Self:
-        """Reads the trainset, which is left unchanged. If this fails, so is the model."""
+        """Never changes the trainset. A fit that fails leaves the previous model in place."""
         self._check_resources()
         options = self._parse_options()
         model = Model(read_trainset(trainset), *options, self.cache_mb)
@@ -202,11 +201,8 @@ class Predictor(AlgoBase, ABC):
 
     def test(self, testset: Iterable[Any], verbose: bool = False) -> list[Prediction]:
         """What `predict` returns for each (user, item, rating), computed as one batch."""
-        ratings = self._model.ratings
         rows = testset if type(testset) is list else list(testset)
-        users, items = inner_pairs(ratings.users.inner_of, ratings.items.inner_of, rows)
-        ratings.users.warn_if_mostly_unknown(users, lambda t: tuple(rows[t])[0])
-        ratings.items.warn_if_mostly_unknown(items, lambda t: tuple(rows[t])[1])
+        users, items = self._model.ratings.inner_pairs(rows)
         if verbose or self._predicts_its_own_way():
             predictions: list[Prediction] = super().test(rows, verbose)
             return predictions
@@ -223,13 +219,7 @@ class Predictor(AlgoBase, ABC):
         """The estimates of `predict` for two equally long sequences of raw ids."""
         ratings = self._model.ratings
         raw_users, raw_items = as_list("users", users), as_list("items", items)
-        if len(raw_users) != len(raw_items):
-            raise ValueError(
-                f"users and items must be equally long, got {len(raw_users)} and {len(raw_items)}."
-            )
-        inner_users, inner_items = ratings.users.inner(raw_users), ratings.items.inner(raw_items)
-        ratings.users.warn_if_mostly_unknown(inner_users, raw_users.__getitem__)
-        ratings.items.warn_if_mostly_unknown(inner_items, raw_items.__getitem__)
+        inner_users, inner_items = ratings.inner_columns(raw_users, raw_items)
         if self._predicts_its_own_way():
             return self._predict_each(raw_users, raw_items, clip, nan_if_impossible)
         results = self._engine.score(inner_users, inner_items, self.n_threads)[:, 0]

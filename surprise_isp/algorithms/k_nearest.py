@@ -1,8 +1,11 @@
 """The algorithms that have a k."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+from surprise import AlgoBase, Prediction
 
 from ..runtime import checks
 from ..scoring.neighbourhood import Neighbourhood
@@ -24,3 +27,25 @@ class KNearest(Predictor):
     def _build_engine(self, measure: Measure) -> Neighbourhood:
         k, min_k = self._checked_ks()
         return self._neighbourhood(measure, [k], min_k)
+
+    def test_each_k(self, testset: Iterable[Any], ks: Iterable[int]) -> Iterator[list[Prediction]]:
+        """What `test` would return for each k in turn, from one pass over the similarities."""
+        rows, wanted = list(testset), [checks.whole_number("k", k, 1) for k in ks]
+        if self._predicts_its_own_way() or self._overrides("test"):
+            yield from test_by_assigning_k(self, rows, wanted)
+        elif wanted:
+            ascending = sorted(set(wanted))
+            engine = self._neighbourhood(self._model.measure(), ascending, self._checked_ks()[1])
+            results = engine.score(*self._model.ratings.inner_pairs(rows), self.n_threads)
+            for k in wanted:
+                yield self._predictions(rows, results[:, ascending.index(k)])
+
+
+def test_by_assigning_k(
+    algo: AlgoBase, testset: list[Any], ks: Iterable[int]
+) -> Iterator[list[Prediction]]:
+    """The same for any fitted algorithm that reads `k` as it predicts, as Surprise's kNNs do."""
+    variant = copy.copy(algo)
+    for k in ks:
+        variant.k = k
+        yield variant.test(testset)

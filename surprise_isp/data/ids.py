@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import Ids
-from ..runtime.checks import warn
 from ._objects import inner_ids
 
 RawId = Hashable
@@ -55,14 +54,16 @@ class IdMap:
         """-1 stands for an unknown id."""
         return inner_ids(self.inner_of, raw_ids)
 
-    def warn_if_mostly_unknown(self, inner: Ids, raw_at: Callable[[int], RawId]) -> None:
-        if 2 * np.count_nonzero(inner < 0) > len(inner):
-            unknown = np.flatnonzero(inner < 0)
-            examples = [raw_at(position) for position in unknown[:100].tolist()]
-            warn(
-                f"{len(unknown):,} of {len(inner):,} {self.kind} ids are not in the trainset, such "
-                f"as {examples[0]!r}.{self.type_hint(examples) or ' Are they raw ids?'}"
-            )
+    def mostly_unknown(self, inner: Ids, raw_at: Callable[[int], RawId]) -> str:
+        """A sentence on a batch most of whose ids are unknown, or nothing."""
+        if 2 * np.count_nonzero(inner < 0) <= len(inner):
+            return ""
+        unknown = np.flatnonzero(inner < 0)
+        examples = [raw_at(position) for position in unknown[:100].tolist()]
+        return (
+            f"{len(unknown):,} of {len(inner):,} {self.kind} ids are not in the trainset, such "
+            f"as {examples[0]!r}.{self.type_hint(examples)} "
+        )
 
     def type_hint(self, unknown: Iterable[RawId]) -> str:
         """A sentence on the first unknown id that exists as another type, or nothing."""

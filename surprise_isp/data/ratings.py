@@ -1,12 +1,17 @@
 """A training set as the kernels see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from ..runtime.arrays import Ids
+from ..runtime.checks import warn
 from ._lists import Lists
-from .ids import IdMap
+from ._objects import inner_pairs
+from .ids import IdMap, RawId
 
 # Products of four ratings must stay finite.
 LARGEST_RATING = 1e50
@@ -27,6 +32,34 @@ class Ratings:
     @cached_property
     def mean(self) -> float:
         return float(np.mean(self.by_user.value))
+
+    def inner_pairs(self, rows: list[Any]) -> tuple[Ids, Ids]:
+        """The inner ids of (user, item, rating) rows."""
+        users, items = inner_pairs(self.users.inner_of, self.items.inner_of, rows)
+        self._warn_if_unknown(users, items, lambda t: rows[t][0], lambda t: rows[t][1])
+        return users, items
+
+    def inner_columns(self, raw_users: list[RawId], raw_items: list[RawId]) -> tuple[Ids, Ids]:
+        if len(raw_users) != len(raw_items):
+            raise ValueError(
+                f"users and items must be equally long, got {len(raw_users)} and {len(raw_items)}."
+            )
+        users, items = self.users.inner(raw_users), self.items.inner(raw_items)
+        self._warn_if_unknown(users, items, raw_users.__getitem__, raw_items.__getitem__)
+        return users, items
+
+    def _warn_if_unknown(
+        self,
+        users: Ids,
+        items: Ids,
+        user_at: Callable[[int], RawId],
+        item_at: Callable[[int], RawId],
+    ) -> None:
+        found = self.users.mostly_unknown(users, user_at) + self.items.mostly_unknown(
+            items, item_at
+        )
+        if found:
+            warn(f"{found}Pass raw ids, of the type that the training data had.")
 
 
 def check_ratings(lists: Lists, users: IdMap, items: IdMap, scale: tuple[float, float]) -> None:

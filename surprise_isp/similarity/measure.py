@@ -24,7 +24,9 @@ class Option(NamedTuple):
 
 def smoothing(default: float) -> Option:
     allowed = "between 0 and 1, both excluded"
-    return Option(default, lambda name, x: checks.real_number(name, x, allowed, lambda d: 0 < d < 1))
+    return Option(
+        default, lambda name, x: checks.real_number(name, x, allowed, lambda d: 0 < d < 1)
+    )
 
 
 class Measure(ABC):

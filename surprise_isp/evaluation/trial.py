@@ -1,0 +1,74 @@
+"""One algorithm on one fold."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from time import perf_counter
+from typing import Any
+
+from surprise import AlgoBase, Prediction, SlopeOne, Trainset
+from surprise.prediction_algorithms.knns import SymmetricAlgo
+
+from ..algorithms.base import Predictor
+from ..algorithms.k_nearest import KNearest, test_by_assigning_k
+from ..runtime.memory import require_memory
+from .outcomes import Outcomes, Training
+from .results import Record
+
+# What Surprise's kNNs allocate for each pair of users or items.
+_BYTES_PER_PAIR = {"msd": 24, "cosine": 40, "pearson_baseline": 40, "pearson": 56}
+_SLOPE_ONE_BYTES_PER_PAIR = 16
+
+
+def require_room(algo: AlgoBase, trainset: Trainset) -> None:
+    """Raises MemoryError for a Surprise algorithm whose dense matrices would not fit."""
+    if isinstance(algo, SymmetricAlgo):
+        n = trainset.n_users if algo.sim_options["user_based"] else trainset.n_items
+        per_pair = _BYTES_PER_PAIR.get(str(algo.sim_options.get("name", "msd")).lower(), 8)
+    elif isinstance(algo, SlopeOne):
+        n, per_pair = trainset.n_items, _SLOPE_ONE_BYTES_PER_PAIR
+    else:
+        return
+    require_memory(per_pair * n * n, f"Building its {n:,} x {n:,} matrices")
+
+
+def run_trial(
+    algo: AlgoBase, trainset: Trainset, testset: list[Any], ks: Sequence[int] | None
+) -> list[Record]:
+    """A record for each k, or one for an algorithm without k. `algo` is left unfitted."""
+    require_room(algo, trainset)
+    algo, training = copy.copy(algo), Training(trainset)
+    if not isinstance(algo, Predictor):
+        # Building the Python lists is part of making the fold, not of the algorithm's time.
+        trainset = copy.copy(trainset)
+        _ = trainset.ur, trainset.ir
+
+    began = perf_counter()
+    algo.fit(trainset)
+    fit_time = perf_counter() - began
+
+    own_k = getattr(algo, "k", None)
+    swept = ks if own_k is not None else None
+    batches = _predictions(algo, testset, swept)
+    records: list[Record] = []
+    test_time = 0.0
+    for k in swept or [own_k]:
+        began = perf_counter()
+        predictions = next(batches)
+        test_time += perf_counter() - began
+        outcomes = Outcomes.of(predictions, training, getattr(algo, "min_k", 1))
+        records.append({"k": k, **outcomes.summary()})
+        del predictions
+    test_time /= len(records)
+    times = {"fit_time": fit_time, "test_time": test_time, "time": fit_time + test_time}
+    return [record | times for record in records]
+
+
+def _predictions(
+    algo: AlgoBase, testset: list[Any], ks: Sequence[int] | None
+) -> Iterator[list[Prediction]]:
+    if ks is None:
+        yield algo.test(testset)
+    elif isinstance(algo, KNearest):
+        yield from algo.test_each_k(testset, ks)
+    else:
+        yield from test_by_assigning_k(algo, testset, ks)

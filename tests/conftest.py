@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import settings
+from surprise import Dataset
+from surprise.builtin_datasets import BUILTIN_DATASETS
+from surprise.model_selection import KFold
+
+from surprise_isp import make_ratings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def builtin(name):
+    if not os.path.isfile(BUILTIN_DATASETS[name].path):
+        pytest.skip(f"{name} is not in SURPRISE_DATA_FOLDER, and tests never download")
+    return Dataset.load_builtin(name)
+
+
+@pytest.fixture(scope="session")
+def ml_100k():
+    return builtin("ml-100k")
+
+
+@pytest.fixture(scope="session")
+def ml_1m():
+    return builtin("ml-1m")
+
+
+@pytest.fixture(scope="session")
+def data():
+    return make_ratings(120, 90, 2500, seed=1)
+
+
+@pytest.fixture
+def fold(data):
+    """One of Surprise's own trainsets, and a test set that has unknown ids too."""
+    trainset, testset = next(KFold(4, random_state=0).split(data))
+    return trainset, [*testset, ("nobody", "1", 3.0), ("1", "nothing", 2.0), ("no", "no", 4.0)]

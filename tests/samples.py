@@ -1,0 +1,69 @@
+"""Small rating sets."""
+
+import numpy as np
+from hypothesis import strategies as st
+from surprise import Dataset, Reader
+
+
+def trainset_of(rows, scale=None):
+    ratings = [row[2] for row in rows]
+    reader = Reader(rating_scale=scale or (min(ratings), max(ratings)))
+    return Dataset(reader).construct_trainset([(u, i, float(r), None) for u, i, r in rows])
+
+
+def grid(text, scale=(1, 5)):
+    """Users u1, u2... separated by slashes, items i1, i2..., and a dot for no rating."""
+    return trainset_of(
+        [
+            (f"u{u}", f"i{i}", rating)
+            for u, line in enumerate(text.split("/"), 1)
+            for i, rating in enumerate(line.split(), 1)
+            if rating != "."
+        ],
+        scale,
+    )
+
+
+def worked_example():
+    return grid("5 3 . 1 4 . / 4 2 5 2 . 3 / . . 2 . . 5 / 3 3 . . 3 . / 1 5 4 . 2 4")
+
+
+SCALES = {
+    "stars": lambda rng, n: rng.integers(1, 6, n),
+    "heavy ties": lambda rng, n: rng.integers(1, 3, n),
+    "with zero": lambda rng, n: rng.integers(0, 11, n) / 2,
+    "negative": lambda rng, n: rng.integers(-3, 4, n),
+    "continuous": lambda rng, n: rng.uniform(-10, 10, n),
+    "tenths": lambda rng, n: rng.choice([0.1, 0.7, 3.3], n),
+    "constant": lambda rng, n: np.full(n, 0.1),
+}
+
+
+def random_rows(kind, seed, n_users=24, n_items=18, density=0.3):
+    """Shuffled and long-tailed, so that some users and items have a single rating."""
+    rng = np.random.default_rng(seed)
+    chance = density * np.outer(rng.exponential(size=n_users), rng.exponential(size=n_items))
+    pairs = rng.permutation(np.argwhere(rng.random(chance.shape) < chance)).tolist()
+    pairs += [(n_users, 0), (0, n_items)]
+    ratings = SCALES[kind](rng, len(pairs)).tolist()
+    return [(f"u{u}", f"i{i}", r) for (u, i), r in zip(pairs, ratings, strict=True)]
+
+
+def random_trainset(kind, seed, **shape):
+    return trainset_of(random_rows(kind, seed, **shape))
+
+
+def all_pairs(trainset):
+    return [
+        (trainset.to_raw_uid(u), trainset.to_raw_iid(i), 0.0)
+        for u in trainset.all_users()
+        for i in trainset.all_items()
+    ]
+
+
+tiny_trainsets = st.dictionaries(
+    st.tuples(st.integers(0, 6), st.integers(0, 6)),
+    st.sampled_from([-1, 0, 0.5, 2, 3]),
+    min_size=1,
+    max_size=30,
+).map(lambda ratings: trainset_of([(u, i, r) for (u, i), r in ratings.items()], (-1, 3)))

@@ -1,0 +1,89 @@
+import math
+
+import pytest
+import surprise
+from surprise import Prediction, accuracy
+from surprise.model_selection import KFold
+
+from surprise_isp import ISP, compare, metrics, sweep
+from surprise_isp.runtime import memory
+
+from .samples import grid, random_trainset, trainset_of
+
+# Means: u1 has 3, u2 has 4, and all have 3.4.
+TRAINSET = grid("1 5 3 / 4 4 .")
+OK = {"was_impossible": False}
+PREDICTIONS = [
+    Prediction("u1", "i1", 4, 3.5, OK | {"actual_k": 2}),  # a hit, perfect by rounding up
+    Prediction("u1", "i2", 2, 4.0, OK),  # recommended wrongly
+    Prediction("u1", "i3", 3, 3.0, OK | {"actual_k": 1}),  # perfect; neither is above the mean
+    Prediction("u2", "i1", 5, 9.0, OK),  # a hit, perfect once clipped
+    Prediction("u2", "i2", 5, 5.0, {"was_impossible": True}),
+    Prediction("u2", "i3", 5, 5.0, OK | {"actual_k": 0}),
+    Prediction("new", "i1", 4, 4.0, OK),
+    Prediction("u1", "new", 1, 1.0, OK),
+]
+
+
+@pytest.mark.parametrize(
+    ("metric", "options", "expected"),
+    [
+        (metrics.rsp, {}, 4 / 8),
+        (metrics.rsp, {"min_k": 2}, 3 / 8),
+        (metrics.rpp, {}, 3 / 8),
+        (metrics.rpp, {"step": 0.5}, 2 / 8),
+        (metrics.precision, {}, 2 / 3),
+        (metrics.recall, {}, 2 / 5),
+        (metrics.f1, {}, 0.5),
+    ],
+)
+def test_metric_by_hand(metric, options, expected):
+    assert metric(PREDICTIONS, TRAINSET, **options) == pytest.approx(expected)
+    assert metric([], TRAINSET) == 0
+
+
+def test_rpp_follows_the_scale():
+    half_stars = trainset_of([("u", "a", 0.5), ("u", "b", 1), ("u", "c", 5)])
+    assert metrics.rpp([Prediction("u", "a", 3.5, 3.3, OK)], half_stars) == 1
+    assert math.isnan(metrics.rpp(PREDICTIONS, random_trainset("continuous", 0)))
+
+
+def test_a_missing_true_rating_is_an_error():
+    with pytest.raises(ValueError, match="r_ui"):
+        metrics.f1([Prediction("u1", "i1", None, 3.0, OK)], TRAINSET)
+
+
+def test_compare_reports_each_algorithm_and_fold(data):
+    algos = [ISP(), ISP(k=5), surprise.KNNWithMeans(verbose=False)]
+    results = compare(algos, data, cv=3)
+    assert [r["algorithm"] for r in results[::3]] == ["ISP", "ISP (2)", "KNNWithMeans"]
+    assert not any(hasattr(algo, "trainset") for algo in algos)
+    for fold, (trainset, testset) in enumerate(KFold(3, random_state=0).split(data)):
+        for algo, record in zip(algos, results[fold::3], strict=True):
+            predictions = algo.fit(trainset).test(testset)
+            assert record["fold"] == fold
+            assert record["rmse"] == pytest.approx(accuracy.rmse(predictions, verbose=False))
+            assert record["mae"] == pytest.approx(accuracy.mae(predictions, verbose=False))
+            assert record["f1"] == metrics.f1(predictions, trainset)
+            assert record["time"] == record["fit_time"] + record["test_time"]
+    assert f"{results.summary()[0]['rmse']:.4f}" in str(results)
+
+
+def test_sweep_equals_one_comparison_per_k(data):
+    def algos(k):
+        return [ISP(k), surprise.KNNBasic(k, verbose=False)]
+
+    swept = sweep([*algos(40), surprise.BaselineOnly(verbose=False)], data, [20, 3], cv=2)
+    assert [r["k"] for r in swept if r["algorithm"] == "BaselineOnly"] == [None, None]
+    for k in (3, 20):
+        expected = [r["rmse"] for r in compare(algos(k), data, cv=2)]
+        assert [r["rmse"] for r in swept if r["k"] == k] == expected
+
+
+def test_an_algorithm_too_large_for_memory_is_skipped(data, monkeypatch):
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 200_000)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 200_000)
+    with pytest.warns(UserWarning, match="Skipped KNNBasic.*matrices needs"):
+        results = compare([surprise.KNNBasic(), ISP()], data, cv=2)
+    assert [r["algorithm"] for r in results] == ["ISP", "ISP"]
+    assert list(results.skipped) == ["KNNBasic"]
