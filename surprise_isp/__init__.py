@@ -3,6 +3,7 @@
 from . import metrics
 from .algorithms.base import NotFittedError
 from .algorithms.isp import ISP, ISPZ
+from .algorithms.knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .data.folds import KFold
 from .data.synthetic import make_ratings
 from .evaluation.comparison import compare, sweep
@@ -15,6 +16,10 @@ __all__ = [
     "ISPZ",
     "Comparison",
     "KFold",
+    "KNNBaseline",
+    "KNNBasic",
+    "KNNWithMeans",
+    "KNNWithZScore",
     "NotFittedError",
     "compare",
     "make_ratings",

@@ -4,12 +4,19 @@ from functools import partial
 
 import pytest
 
-from surprise_isp import ISP, ISPZ
+from surprise_isp import ISP, ISPZ, KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 
 ALGORITHMS = {
     "ISP": partial(ISP),
     "ISPZ": partial(ISPZ),
     "ISP-users": partial(ISP, sim_options={"user_based": True}),
+    "ISP-jmsd": partial(ISP, sim_options={"name": "jmsd"}),
+    "KNNBasic": partial(KNNBasic),
+    "KNNWithMeans": partial(KNNWithMeans, sim_options={"name": "z_kl"}),
+    "KNNWithZScore": partial(KNNWithZScore, sim_options={"name": "spcc"}, neighborhood="global"),
+    "KNNBaseline": partial(
+        KNNBaseline, sim_options={"name": "pearson_baseline", "user_based": False}
+    ),
 }
 
 every_algorithm = pytest.mark.parametrize("make", ALGORITHMS.values(), ids=ALGORITHMS)

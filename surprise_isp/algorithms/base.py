@@ -34,6 +34,8 @@ class Predictor(AlgoBase, ABC):
     # Surprise reads these at each prediction, so assigning one after `fit` takes effect.
     _LIVE_ATTRIBUTES: ClassVar[frozenset[str]] = frozenset({"k", "min_k"})
 
+    bu: Floats
+    bi: Floats
     _fitted: Model | None = None
     _built_engine: Engine | None = None
 
@@ -114,8 +116,7 @@ class Predictor(AlgoBase, ABC):
         try:
             self._adopt(trainset, model)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
         return self
 

@@ -1,15 +1,10 @@
 """ISP (Zhao et al. 2022), and its variant with Lee's user similarity."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, ClassVar
 
-import numpy as np
-
-from ..data._lists import Lists
-from ..data.view import View
 from ..runtime import checks
-from ..scoring._scorer import Rule
+from ..scoring import rules
 from ..scoring.neighbourhood import GlobalNeighbourhood, StandIns
 from ..similarity.measure import Measure
 from ..similarity.registry import MeasureChoice
@@ -70,7 +65,7 @@ class ISP(KNearest):
         view, choice = measure.view, self._substitute_choice
         return GlobalNeighbourhood(
             measure,
-            partial(_mean_centred, view, min_k),
+            rules.mean_centred(view, min_k, view.x.means, falls_back=False),
             ks,
             self._model.cache,
             negatives=False,
@@ -98,10 +93,6 @@ class ISPZ(ISP):
         super().__init__(
             k, min_k, sim_options, substitute, bsl_options=bsl_options, verbose=verbose, **resources
         )
-
-
-def _mean_centred(view: View, min_k: int, queries: Lists, y_lists: Lists) -> Rule:
-    return Rule((view.x.means, queries.means, np.zeros(y_lists.n_rows)), min_k)
 
 
 def _parse_substitute(substitute: Substitute) -> MeasureChoice | None:

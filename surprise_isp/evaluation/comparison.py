@@ -3,7 +3,7 @@
 import numbers
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from surprise import AlgoBase, Dataset
 from surprise.model_selection.split import get_cv
@@ -14,7 +14,7 @@ from ..runtime.progress import progress_bar
 from .results import Comparison, Record
 from .trial import run_trial
 
-Algorithms = Mapping[str, AlgoBase] | Iterable[AlgoBase] | AlgoBase
+Algorithms: TypeAlias = Mapping[str, AlgoBase] | Iterable[AlgoBase] | AlgoBase
 
 
 def compare(algos: Algorithms, data: Dataset, cv: Any = 5, *, progress: bool = False) -> Comparison:

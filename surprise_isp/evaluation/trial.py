@@ -46,7 +46,7 @@ def run_trial(
     algo.fit(trainset)
     fit_time = perf_counter() - began
 
-    own_k = getattr(algo, "k", None)
+    own_k: Any = getattr(algo, "k", None)
     swept = ks if own_k is not None else None
     batches = _predictions(algo, testset, swept)
     records: list[Record] = []

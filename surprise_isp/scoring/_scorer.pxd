@@ -27,8 +27,10 @@ cdef struct Job:
     Py_ssize_t n
     # Pair p has a result for each k, from results[p * n_ks].
     Result* results
-    # Whether the batch reaches most groups, so that rows are computed ahead and not kept.
+    # Whether the batch reaches most groups, so that rows are worth computing ahead.
     bint bulk
+    # Whether later calls are likely to want the same rows.
+    bint keep
     # NULL, or room for the neighbours of a single pair.
     Evidence* evidence
 

@@ -94,18 +94,18 @@ cdef class Scorer:
 
     def score(
         self, const int32_t[::1] x, const int32_t[::1] y, const int64_t[::1] pairs,
-        Result[:, ::1] results, bint bulk,
+        Result[:, ::1] results, bint bulk, bint keep,
     ):
         """Scores those pairs, which are quickest in the order of `sort_keys`."""
         cdef Job job
         if pairs.shape[0]:
-            job = Job(&x[0], &y[0], &pairs[0], pairs.shape[0], &results[0, 0], bulk, NULL)
+            job = Job(&x[0], &y[0], &pairs[0], pairs.shape[0], &results[0, 0], bulk, keep, NULL)
             self.execute(&job)
 
     cdef Result one(self, int32_t x, int32_t y, Evidence* evidence) except *:
         cdef Result result
         cdef int64_t only_pair = 0
-        cdef Job job = Job(&x, &y, &only_pair, 1, &result, False, evidence)
+        cdef Job job = Job(&x, &y, &only_pair, 1, &result, False, True, evidence)
         if self.n_ks != 1:
             raise ValueError("A single pair is scored for a single k.")
         if x < 0 or y < 0:

@@ -20,13 +20,20 @@ Result = tuple[float, float, int, int]
 class Engine(Protocol):
     """Scores inner ids, where -1 stands for an unknown one."""
 
-    def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results: ...
+    def score(
+        self, users: Ids, items: Ids, n_threads: int | None, keep_rows: bool = False
+    ) -> Results: ...
 
     def score_one(self, user: int, item: int) -> Result: ...
 
 
-def score_pairs(scorer: Scorer, x: Ids, y: Ids, n_ks: int, n_threads: int | None) -> Results:
-    """Scores a batch, in the order that lets the kernel compute each row once."""
+def score_pairs(
+    scorer: Scorer, x: Ids, y: Ids, n_ks: int, n_threads: int | None, keep_rows: bool
+) -> Results:
+    """Scores a batch, in the order that lets the kernel compute each row once.
+
+    A large batch is usually the only one, so it keeps no rows unless asked to.
+    """
     require_memory((n_ks * RESULT.itemsize + 16) * len(x), f"Scoring {len(x):,} pairs")
     results = np.empty((len(x), n_ks), RESULT)
     keys, n_keys = scorer.sort_keys(x, y)
@@ -34,14 +41,16 @@ def score_pairs(scorer: Scorer, x: Ids, y: Ids, n_ks: int, n_threads: int | None
     keys[unknown] = n_keys
     if 16 * len(x) > n_keys:
         order, runs = order_by(keys, n_keys + 1)
-        bulk = len(x) > 1024 and 4 * np.count_nonzero(runs[1:] > runs[:-1]) > n_keys
+        bulk = len(x) > 1024 and 4 * int(np.count_nonzero(runs[1:] > runs[:-1])) > n_keys
     else:
         # Counting every key would cost a small batch more than sorting it does.
         order, bulk = keys.argsort(kind="stable"), False
     n_known = len(x) - int(np.count_nonzero(unknown))
     if n_known < len(x):
         scorer.score_unknown(x, y, order[n_known:], results)
-    run_blocks(
-        lambda start, stop: scorer.score(x, y, order[start:stop], results, bulk), n_known, n_threads
-    )
+
+    def work(start: int, stop: int) -> None:
+        scorer.score(x, y, order[start:stop], results, bulk, keep_rows or not bulk)
+
+    run_blocks(work, n_known, n_threads)
     return results

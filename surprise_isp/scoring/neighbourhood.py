@@ -2,23 +2,22 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ..data._lists import Lists
 from ..runtime._cache import Cache
 from ..runtime.arrays import Ids
-from ..similarity._kernel import MatrixKernel
+from ..similarity._kernel import MatrixKernel, Rows
 from ..similarity._neighbours import Neighbours
 from ..similarity.measure import Measure
 from ._global import GlobalScorer
-from ._scorer import Rule, Scorer
+from ._rated import RatedScorer
+from ._scorer import Scorer
 from ._substitutes import Raters, substitutes_for
 from .engine import Result, Results, score_pairs
-
-# Takes the lists of the queries and those of y.
-RuleFactory = Callable[[Lists, Lists], Rule]
+from .rules import RuleFactory
 
 
 class Neighbourhood(ABC):
@@ -43,9 +42,11 @@ class Neighbourhood(ABC):
     def _batch_scorer(self) -> Scorer:
         return self._scorer
 
-    def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
+    def score(
+        self, users: Ids, items: Ids, n_threads: int | None, keep_rows: bool = False
+    ) -> Results:
         x, y = self._view.switch(users, items)
-        return score_pairs(self._batch_scorer(), x, y, len(self._ks), n_threads)
+        return score_pairs(self._batch_scorer(), x, y, len(self._ks), n_threads, keep_rows)
 
     def score_one(self, user: int, item: int) -> Result:
         if self._view.user_based:
@@ -61,6 +62,17 @@ class Neighbourhood(ABC):
             sibling._y_lists = histories
         sibling._scorer = sibling._new_scorer(self._scorer.spaces)
         return sibling
+
+
+class RatedNeighbourhood(Neighbourhood):
+    """The k nearest among those that have the rating."""
+
+    def _prepare_queries(self) -> None:
+        self._rows = Rows(self._measure.kernel_for(self._queries), self._cache)
+
+    def _new_scorer(self, spaces: list[object]) -> Scorer:
+        rule = self._rule(self._queries, self._y_lists)
+        return RatedScorer(rule, self._ks, spaces, self._y_lists, self._rows)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,6 +31,7 @@ cdef class Row:
     cdef double* scratch
     cdef Py_ssize_t n_stale
     cdef Py_ssize_t block
+    cdef Row inner
     cdef object storage
 
     cdef inline void reset(self, bint in_order) noexcept nogil:
@@ -41,6 +42,8 @@ cdef class Row:
 cdef class Kernel:
     cdef readonly Groups queries, targets
     cdef public bint surprise_rules
+    # Another kernel that this one calls, with `row.inner`.
+    cdef Kernel inner
     cdef bint cheap
     cdef Py_ssize_t n_scratch
     cdef const int32_t[::1] selves

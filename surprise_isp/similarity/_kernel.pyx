@@ -52,6 +52,8 @@ cdef class Row:
         self.scratch += ALIGNMENT - <size_t>self.scratch // sizeof(double) % ALIGNMENT
         self.support = &ids[0]
         self.reset(False)
+        if kernel.inner is not None:
+            self.inner = Row(kernel.inner)
 
 
 cdef class Kernel:

@@ -65,14 +65,15 @@ cdef class Neighbours:
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
         cdef Py_ssize_t t, n = best_groups(self, space)
         cdef const int32_t* ids = space.groups.ids
+        cdef const double* keys = space.groups.keys
         if self.kernel.targets.count < self.kernel.targets.n_members:
             n = best_members(self, space, n)
-            ids = space.members.ids
+            ids, keys = space.members.ids, space.members.keys
 
         cdef double* packed = &space.packed[0]
         packed[0] = <double>n
         for t in range(n):
-            packed[1 + t] = sims[group_of[ids[t]]]
+            packed[1 + t] = sims[group_of[ids[t]]] if keys[t] else 0
         memcpy(packed + 1 + n, ids, n * sizeof(int32_t))
         self.memo.put(query, packed, packed_size(n))
         return packed

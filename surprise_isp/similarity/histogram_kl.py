@@ -6,10 +6,12 @@ from typing import ClassVar
 
 from ..data._lists import Lists
 from ..runtime import checks
-from ..runtime.arrays import Ids
+from ..runtime.arrays import Floats, Ids
 from ._histogram_kl import HistogramKernel, Histograms, distinct_histograms, z_bins
 from ._kernel import Kernel
+from .levels import level_codes, rating_levels
 from .measure import Measure, Option, smoothing
+from .vague_kl import ZHAO_DELTA
 
 _MOST_BINS = 10_001
 
@@ -52,3 +54,16 @@ class ZKL(HistogramKL):
             )
         y, n_outer = self.view.y, int(steps)
         return z_bins(lists, y.means, y.stds, width, n_outer), 2 * n_outer + 1
+
+
+class KL(HistogramKL):
+    """Over the rating levels."""
+
+    OPTIONS: ClassVar = {"delta": smoothing(ZHAO_DELTA)}
+
+    @cached_property
+    def levels(self) -> Floats:
+        return rating_levels(self.view.ratings)
+
+    def _bins(self, lists: Lists) -> tuple[Ids, int]:
+        return level_codes(lists, self.levels), len(self.levels)

@@ -6,13 +6,33 @@ from typing import Any
 
 from ..data.view import View
 from ..runtime import checks
-from .histogram_kl import ZKL
+from . import all_pairs, correlation, heuristics, histogram_kl, overlap
 from .measure import Measure
 from .vague_kl import VagueKL
 
 MEASURES: dict[str, type[Measure]] = {
     "vague_kl": VagueKL,
-    "z_kl": ZKL,
+    "z_kl": histogram_kl.ZKL,
+    "kl": histogram_kl.KL,
+    "cosine": correlation.Cosine,
+    "pearson": correlation.Pearson,
+    "pearson_baseline": correlation.PearsonBaseline,
+    "pcc": correlation.PCC,
+    "cpcc": correlation.CPCC,
+    "acos": correlation.AdjustedCosine,
+    "spcc": correlation.SPCC,
+    "msd": overlap.MSD,
+    "jaccard": overlap.Jaccard,
+    "rjaccard": overlap.RelevantJaccard,
+    "overlap_cosine": overlap.OverlapCosine,
+    "jmsd": overlap.JMSD,
+    "rjmsd": overlap.RJMSD,
+    "tmj": overlap.TMJ,
+    "pip": heuristics.PIP,
+    "nhsm": heuristics.NHSM,
+    "os": heuristics.OS,
+    "bcf": all_pairs.BCF,
+    "klcf": all_pairs.KLCF,
 }
 _OPTION_NAMES = {"name"}.union(*(measure.OPTIONS for measure in MEASURES.values()))
 

@@ -1,0 +1,20 @@
+from ..data._lists import Lists
+from ..runtime.arrays import Floats
+from ._kernel import Kernel
+
+class BcfKernel(Kernel):
+    def __init__(
+        self, arguments: tuple[object, ...], query_profiles: Floats, target_profiles: Floats
+    ) -> None: ...
+
+class KlcfKernel(Kernel):
+    def __init__(
+        self,
+        arguments: tuple[object, ...],
+        targets: Lists,
+        between_y: Kernel,
+        levels: Floats,
+        y_means: Floats,
+        moments: tuple[Floats, Floats],
+        middle: float,
+    ) -> None: ...

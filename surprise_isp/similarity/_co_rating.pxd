@@ -1,0 +1,40 @@
+from libc.stdint cimport int32_t
+
+from ..data._lists cimport Lists
+from ._kernel cimport Kernel, Row
+
+
+cdef struct Entries:
+    # The ratings of one y.
+    const int32_t* ids
+    const double* values
+    Py_ssize_t n
+
+
+cdef struct Pairs:
+    # A query against n targets, with `n_sums` sums each. The first sum counts their co-ratings.
+    Py_ssize_t query
+    double query_size
+    const int32_t* ids
+    const double* sums
+    Py_ssize_t n
+
+
+cdef class CoRatingKernel(Kernel):
+    cdef Lists query_lists, y_lists
+    cdef const double[::1] sizes, factors
+    cdef Py_ssize_t n_sums, own_scratch
+    cdef int formula
+
+    cdef int prepare(self, Py_ssize_t n_sums, Py_ssize_t extra_scratch) except -1
+    cdef void add(
+        self, double rating, Py_ssize_t y, Entries entries, double* sums, double* scratch
+    ) noexcept nogil
+    cdef void close(self, Pairs pairs, double* out) noexcept nogil
+    cdef void finish(self, Pairs pairs, double* out) noexcept nogil
+    cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil
+    cdef void fill_sparse(self, Py_ssize_t query, Row row) noexcept nogil
+
+
+cdef inline double jaccard(double common, double size_a, double size_b) noexcept nogil:
+    return common / (size_a + size_b - common)

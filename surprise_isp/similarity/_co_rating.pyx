@@ -1,0 +1,135 @@
+"""The one traversal behind every measure over co-ratings.
+
+For each rating of the query, every other rating of that y is added to its target's sums. A
+subclass says what to add, and how the sums close into a similarity.
+"""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from ..data._lists cimport Lists
+from ._kernel cimport Groups, Kernel, Row
+
+import numpy as np
+
+
+def centred(
+    Lists lists, const double[::1] row_offsets, const double[::1] column_offsets, double noise
+):
+    """The ratings less their offsets; what is left of a rating that equals them is exactly 0."""
+    result = np.empty(lists.n_entries)
+    cdef double[::1] values = result
+    cdef Py_ssize_t row, t
+    cdef double value
+    with nogil:
+        for row in range(lists.n_rows):
+            for t in range(lists.starts[row], lists.starts[row + 1]):
+                value = lists.values[t] - (column_offsets[lists.columns[t]] + row_offsets[row])
+                values[t] = value if fabs(value) > noise else 0
+    return lists.with_values(result)
+
+
+cdef class CoRatingKernel(Kernel):
+    """`factors[c]` multiplies the similarity of a pair with c co-ratings, and is 0 for c = 0.
+
+    Sums are added in the order of the query's list, which must ascend to match Surprise's bits.
+    """
+
+    def __init__(
+        self, Lists queries not None, Lists y_lists not None, Groups targets not None, sizes,
+        factors, int formula,
+    ):
+        same_size = queries.n_rows == targets.count
+        Kernel.__init__(self, targets if same_size else Groups.singletons(queries.n_rows), targets)
+        self.query_lists, self.y_lists = queries, y_lists
+        self.sizes, self.factors, self.formula = sizes, factors, formula
+
+    cdef int prepare(self, Py_ssize_t n_sums, Py_ssize_t extra_scratch) except -1:
+        """Scratch holds the sums, a sparse row's packed sums and results, and then the extra."""
+        self.n_sums = n_sums
+        self.own_scratch = self.targets.count * n_sums + self.targets.count // 2 * (n_sums + 1)
+        self.n_scratch = self.own_scratch + extra_scratch
+        return 0
+
+    cdef void add(
+        self, double rating, Py_ssize_t y, Entries entries, double* sums, double* scratch
+    ) noexcept nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef void close(self, Pairs pairs, double* out) noexcept nogil:
+        """May write anything for a pair without co-ratings."""
+        with gil:
+            raise NotImplementedError
+
+    cdef void finish(self, Pairs pairs, double* out) noexcept nogil:
+        cdef const double* factors = &self.factors[0]
+        cdef Py_ssize_t t, n_sums = self.n_sums
+        cdef double factor
+        self.close(pairs, out)
+        for t in range(pairs.n):
+            factor = factors[<Py_ssize_t>pairs.sums[t * n_sums]]
+            # The comparison also turns the NaN of 0 / 0 into 0.
+            out[t] = out[t] * factor if fabs(out[t] * factor) <= 1e300 else 0
+
+    cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
+        cdef Py_ssize_t t, work = 0
+        for t in range(self.query_lists.starts[query], self.query_lists.starts[query + 1]):
+            work += self.y_lists.size(self.query_lists.columns[t])
+        if work < self.targets.count // 2:
+            self.fill_sparse(query, row)
+        else:
+            self.fill_dense(query, row)
+        row.sims = row.buffer
+        row.n_stale = row.n_support
+        if self.surprise_rules and self.selves[query] >= 0:
+            row.buffer[self.selves[query]] = 1
+
+    cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil:
+        cdef Py_ssize_t t, y, n = self.targets.count
+        for t in range(self.query_lists.starts[query], self.query_lists.starts[query + 1]):
+            y = self.query_lists.columns[t]
+            self.add(
+                self.query_lists.values[t], y, entries_of(self.y_lists, y), row.scratch,
+                row.scratch + self.own_scratch,
+            )
+        self.finish(
+            Pairs(query, self.query_lists.size(query), &self.targets.member[0], row.scratch, n),
+            row.buffer,
+        )
+        memset(row.scratch, 0, n * self.n_sums * sizeof(double))
+        row.n_support = -1
+
+    cdef void fill_sparse(self, Py_ssize_t query, Row row) noexcept nogil:
+        """Touches only the targets that share a rating with the query."""
+        cdef Py_ssize_t t, y, e, part, n = 0, n_sums = self.n_sums
+        cdef double* sums = row.scratch
+        cdef double* packed = sums + self.targets.count * n_sums
+        cdef double* out = packed + self.targets.count // 2 * n_sums
+        cdef int32_t* support = row.support
+        cdef Entries entries
+        if row.n_stale < 0:
+            memset(row.buffer, 0, self.targets.count * sizeof(double))
+        for t in range(row.n_stale):
+            row.buffer[support[t]] = 0
+        for t in range(self.query_lists.starts[query], self.query_lists.starts[query + 1]):
+            y = self.query_lists.columns[t]
+            entries = entries_of(self.y_lists, y)
+            for e in range(entries.n):
+                support[n] = entries.ids[e]
+                n += sums[entries.ids[e] * n_sums] == 0
+            self.add(self.query_lists.values[t], y, entries, sums, sums + self.own_scratch)
+        for t in range(n):
+            for part in range(n_sums):
+                packed[t * n_sums + part] = sums[support[t] * n_sums + part]
+                sums[support[t] * n_sums + part] = 0
+        self.finish(Pairs(query, self.query_lists.size(query), support, packed, n), out)
+        for t in range(n):
+            row.buffer[support[t]] = out[t]
+        row.n_support = n
+
+
+cdef inline Entries entries_of(Lists lists, Py_ssize_t y) noexcept nogil:
+    cdef Py_ssize_t start = lists.starts[y]
+    return Entries(&lists.columns[0] + start, &lists.values[0] + start, lists.size(y))

@@ -1,0 +1,93 @@
+"""Measures over every pair of two users' ratings. They need no co-ratings."""
+
+from functools import cached_property, partial
+from typing import ClassVar
+
+import numpy as np
+
+from ..data._lists import Lists
+from ..runtime import checks
+from ..runtime.arrays import Floats
+from ._all_pairs import BcfKernel, KlcfKernel
+from ._kernel import Kernel
+from ._sums import Formula
+from .heuristics import moments
+from .histogram_kl import KL
+from .levels import level_codes, rating_levels
+from .measure import Option
+from .overlap import Counting
+
+# KLCF multiplies two exponentials of rating differences, and each must stay finite.
+_WIDEST_KLCF_SCALE = 900
+
+
+class BCF(Counting):
+    """Jaccard plus the sum of BC(i,j) x local(r_ai, r_bj), for the Bhattacharyya coefficient BC.
+
+    `local` centres a rating on its user's mean ("cor") or on the middle of the scale ("med").
+    """
+
+    OPTIONS: ClassVar = {"local": Option("cor", partial(checks.one_of, allowed=("cor", "med")))}
+    FORMULA = Formula.JACCARD
+
+    def _kernel(self, queries: Lists) -> Kernel:
+        profiles = self._targets if queries is self.view.x else self._profiles(queries)
+        return BcfKernel(self._arguments(queries), profiles, self._targets)
+
+    @cached_property
+    def _targets(self) -> Floats:
+        return self._profiles(self.view.x)
+
+    @cached_property
+    def _root_shares(self) -> list[Floats]:
+        """For each level, the root of its share in each y's ratings."""
+        y, levels = self.view.y, rating_levels(self.view.ratings)
+        codes = level_codes(y, levels)
+        return [np.sqrt(y.with_values(1.0 * (codes == h)).means) for h in range(len(levels))]
+
+    def _profiles(self, lists: Lists) -> Floats:
+        if self.options["local"] == "cor":
+            deviations, norms = lists.value - lists.per_entry(lists.means), lists.stds
+        else:
+            deviations = lists.value - self._scale[0]
+            norms = np.sqrt(lists.with_values(deviations**2).means * lists.sizes)
+        scales = lists.sizes / np.where(norms > 1e-9, norms, np.inf)
+        sums = (lists.with_values(deviations * roots[lists.index]) for roots in self._root_shares)
+        return np.array([weighted.means * scales for weighted in sums])
+
+
+class KLCF(Counting):
+    """sigmoid(c / n_a) x URP x the sum of KL(i,j) x PSS(r_ai, r_bj). Asymmetric."""
+
+    OPTIONS: ClassVar = KL.OPTIONS
+
+    @cached_property
+    def _between_y(self) -> KL:
+        return KL(self.view.flipped(), self.options)
+
+    @cached_property
+    def _targets(self) -> Lists:
+        return self._coded(self.view.x)
+
+    def _coded(self, lists: Lists) -> Lists:
+        return lists.with_values(level_codes(lists, self._between_y.levels).astype(np.float64))
+
+    def _query_lists(self, queries: Lists) -> Lists:
+        return self._targets if queries is self.view.x else self._coded(queries)
+
+    def _kernel(self, queries: Lists) -> Kernel:
+        middle, width = self._scale
+        if width > _WIDEST_KLCF_SCALE:
+            raise ValueError(
+                f"The klcf measure takes scales up to {_WIDEST_KLCF_SCALE} wide, got {width:g}: "
+                "its sigmoids are meant for differences of a few stars. Rescale the ratings."
+            )
+        return KlcfKernel(
+            self._arguments(queries),
+            self._targets,
+            self._between_y.kernel,
+            self._between_y.levels,
+            self.view.y.means,
+            (moments(queries), moments(self.view.x)),
+            middle,
+        )

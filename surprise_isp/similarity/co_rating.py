@@ -1,0 +1,62 @@
+"""The base class of measures over co-ratings. A pair without any has similarity 0."""
+
+from functools import cached_property, partial
+from typing import ClassVar
+
+import numpy as np
+
+from ..data._lists import Lists
+from ..runtime import checks
+from ..runtime.arrays import Floats
+from ._co_rating import CoRatingKernel
+from ._kernel import Groups, Kernel
+from ._sums import Formula
+from .measure import Measure, Option
+
+MIN_SUPPORT = {"min_support": Option(1, partial(checks.whole_number, at_least=0))}
+
+
+class CoRating(Measure):
+    """Pairs with fewer than `min_support` co-ratings have similarity 0."""
+
+    OPTIONS: ClassVar = MIN_SUPPORT
+    KERNEL: ClassVar[type[CoRatingKernel]]
+    FORMULA: ClassVar[int] = Formula.PLAIN
+
+    def _values(self, lists: Lists) -> Lists:
+        """The lists of x, or of new users, with the values that the kernel sums."""
+        return lists
+
+    def _factors(self, counts: Floats) -> Floats:
+        """What multiplies the similarity of a pair with that many co-ratings."""
+        return np.ones_like(counts)
+
+    def _kernel(self, queries: Lists) -> Kernel:
+        return self.KERNEL(*self._arguments(queries))
+
+    def _arguments(self, queries: Lists) -> tuple[Lists, Lists, Groups, Floats, Floats, int]:
+        return self._query_lists(queries), self._y_lists, *self._of_targets, self.FORMULA
+
+    def _query_lists(self, queries: Lists) -> Lists:
+        # Transposing twice sorts each list.
+        by_y = self._y_lists if queries is self.view.x else self._values(queries).transposed()
+        return by_y.transposed()
+
+    @cached_property
+    def _y_lists(self) -> Lists:
+        return self._values(self.view.x).transposed()
+
+    @cached_property
+    def _of_targets(self) -> tuple[Groups, Floats, Floats]:
+        sizes = self.view.x.sizes.astype(np.float64)
+        factors = np.r_[0, self._factors(np.arange(1, sizes.max() + 1))]
+        factors[: self.options.get("min_support", 1)] = 0
+        return Groups.singletons(len(sizes)), sizes, factors
+
+    @property
+    def _scale(self) -> tuple[float, float]:
+        """The middle of the rating scale, and its width."""
+        lowest, highest = self.view.ratings.scale
+        if not np.isfinite(highest - lowest):
+            raise ValueError(f"This measure needs a finite rating scale, got {(lowest, highest)}.")
+        return (lowest + highest) / 2, highest - lowest

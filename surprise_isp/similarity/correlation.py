@@ -1,0 +1,88 @@
+"""Cosines over the co-ratings, which differ in what they subtract from a rating first."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ..data._lists import Lists
+from ..runtime import checks
+from ..runtime.arrays import Floats
+from ._co_rating import centred
+from ._sums import PearsonKernel, ProductKernel
+from .co_rating import MIN_SUPPORT, CoRating
+from .measure import Option
+
+
+class Cosine(CoRating):
+    """Surprise's: sum ab / sqrt(sum a^2 sum b^2)."""
+
+    SURPRISE_RULES = True
+    KERNEL = ProductKernel
+
+
+class Pearson(CoRating):
+    """Surprise's: centred on each side's mean over the co-ratings."""
+
+    SURPRISE_RULES = True
+    KERNEL = PearsonKernel
+
+
+class CentredCosine(CoRating):
+    KERNEL = ProductKernel
+
+    @abstractmethod
+    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
+        """What to subtract for each row, and for each y."""
+
+    def _values(self, lists: Lists) -> Lists:
+        return centred(lists, *self._offsets(lists), self._noise)
+
+    @cached_property
+    def _noise(self) -> float:
+        return 1e-12 * float(np.abs(self.view.x.means).max())
+
+
+class PCC(CentredCosine):
+    """Centred on each side's mean over all its ratings."""
+
+    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
+        return lists.means, np.zeros(lists.n_columns)
+
+
+class SPCC(PCC):
+    """PCC times sigmoid(c / 2), for c co-ratings."""
+
+    def _factors(self, counts: Floats) -> Floats:
+        sigmoid: Floats = 1 / (1 + np.exp(-counts / 2))
+        return sigmoid
+
+
+class CPCC(CentredCosine):
+    """Centred on the middle of the rating scale."""
+
+    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
+        return np.full(lists.n_rows, self._scale[0]), np.zeros(lists.n_columns)
+
+
+class AdjustedCosine(CentredCosine):
+    """Centred on the mean of the shared user (or item)."""
+
+    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
+        return np.zeros(lists.n_rows), self.view.y.means
+
+
+class PearsonBaseline(CentredCosine):
+    """Surprise's: centred on the baselines, times (c - 1) / (c - 1 + shrinkage)."""
+
+    OPTIONS: ClassVar = MIN_SUPPORT | {"shrinkage": Option(100, checks.not_negative)}
+    SURPRISE_RULES = True
+    USES_BASELINES = True
+
+    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
+        return self.view.biases(lists), self.view.baselines().mean + self.view.biases(self.view.y)
+
+    def _factors(self, counts: Floats) -> Floats:
+        beyond_first = counts[1:] - 1
+        return np.append(0.0, beyond_first / (beyond_first + self.options["shrinkage"]))

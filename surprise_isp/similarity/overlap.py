@@ -1,0 +1,70 @@
+"""Measures of who rated what, alone or times the agreement of the ratings."""
+
+from functools import cached_property
+
+from ..data._lists import Lists
+from ._kernel import Kernel
+from ._sums import CountKernel, DifferenceKernel, Formula, ProductKernel
+from .co_rating import CoRating
+
+
+class Counting(CoRating):
+    """Counts need neither the ratings nor an order, so the trainset's lists serve as they are."""
+
+    KERNEL = CountKernel
+
+    def _query_lists(self, queries: Lists) -> Lists:
+        return queries
+
+    @cached_property
+    def _y_lists(self) -> Lists:
+        return self.view.y
+
+
+class Jaccard(Counting):
+    """c / (n_a + n_b - c), for c co-ratings."""
+
+    FORMULA = Formula.JACCARD
+
+
+class RelevantJaccard(Counting):
+    """1 / (1 + 1/c + (n_a - c) / (1 + n_a - c) + 1 / (1 + n_b - c)). Asymmetric."""
+
+    FORMULA = Formula.RELEVANT_JACCARD
+
+
+class OverlapCosine(Counting):
+    """c / sqrt(n_a n_b): the cosine between who-rated-what vectors."""
+
+    FORMULA = Formula.OVERLAP_COSINE
+
+
+class MSD(CoRating):
+    """Surprise's: 1 / (1 + the mean squared difference)."""
+
+    SURPRISE_RULES = True
+    KERNEL = DifferenceKernel
+
+
+class JMSD(CoRating):
+    """Jaccard times (1 - the mean squared difference over the squared width of the scale)."""
+
+    FORMULA = Formula.JACCARD
+
+    def _kernel(self, queries: Lists) -> Kernel:
+        kernel = DifferenceKernel(*self._arguments(queries))
+        kernel.scale_width = self._scale[1]
+        return kernel
+
+
+class RJMSD(JMSD):
+    """JMSD with the relevant Jaccard. Asymmetric."""
+
+    FORMULA = Formula.RELEVANT_JACCARD
+
+
+class TMJ(CoRating):
+    """Jaccard times the triangle similarity 1 - |a - b| / (|a| + |b|), over the co-ratings."""
+
+    KERNEL = ProductKernel
+    FORMULA = Formula.TRIANGLE

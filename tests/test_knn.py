@@ -1,0 +1,148 @@
+"""The drop-in classes against the installed Surprise."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+import surprise
+from surprise.model_selection import KFold
+
+import surprise_isp
+from surprise_isp import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
+
+from .samples import all_pairs, grid, random_trainset
+
+CLASSES = ["KNNBasic", "KNNWithMeans", "KNNWithZScore", "KNNBaseline"]
+MEASURES = ["cosine", "msd", "pearson", "pearson_baseline"]
+every_combination = pytest.mark.parametrize(
+    ("kind", "name", "user_based"), list(itertools.product(CLASSES, MEASURES, [True, False]))
+)
+
+
+def both(kind, sim_options, **options):
+    return [
+        getattr(library, kind)(sim_options=dict(sim_options), verbose=False, **options)
+        for library in (surprise_isp, surprise)
+    ]
+
+
+def assert_same_predictions(ours, theirs, testset):
+    found, expected = ours.test(testset), theirs.test(testset)
+    assert [p._replace(est=0) for p in found] == [p._replace(est=0) for p in expected]
+    np.testing.assert_allclose([p.est for p in found], [p.est for p in expected], 0, 1e-9)
+
+
+def assert_parity(algos, trainset, testset):
+    ours, theirs = (algo.fit(trainset) for algo in algos)
+    assert_same_predictions(ours, theirs, testset)
+    for x in range(0, ours.n_x, ours.n_x // 5):
+        assert ours.get_neighbors(x, 15) == theirs.get_neighbors(x, 15)
+    np.testing.assert_allclose(ours.sim, theirs.sim, rtol=0, atol=1e-12)
+
+
+@every_combination
+def test_parity_on_generated_data(kind, name, user_based, fold):
+    trainset, testset = fold
+    measure = {"name": name, "user_based": user_based}
+    assert_parity(both(kind, measure, k=5), trainset, testset + trainset.build_testset()[::9])
+    tuned = both(
+        kind,
+        measure | {"min_support": 3, "shrinkage": 7.5},
+        min_k=4,
+        bsl_options={"method": "sgd", "reg": 0.1} if user_based else {"reg_u": 2, "n_epochs": 3},
+    )
+    assert_parity(tuned, trainset, testset)
+
+
+@every_combination
+@pytest.mark.parametrize(("ratings", "density"), [("continuous", 0.4), ("heavy ties", 0.05)])
+def test_parity_on_other_scales(kind, name, user_based, ratings, density):
+    trainset = random_trainset(ratings, 4, n_users=50, n_items=50, density=density)
+    algos = both(kind, {"name": name, "user_based": user_based}, k=3, min_k=2)
+    assert_parity(algos, trainset, all_pairs(trainset)[::5])
+
+
+@every_combination
+def test_parity_on_ml_100k(kind, name, user_based, ml_100k):
+    algos = both(kind, {"name": name, "user_based": user_based})
+    assert_parity(algos, *next(KFold(5, random_state=0).split(ml_100k)))
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+def test_public_state_is_surprises(kind, fold):
+    ours, theirs = (algo.fit(fold[0]) for algo in both(kind, {"user_based": False}))
+    for name in vars(theirs).keys() - {"sim_options", "trainset"}:
+        if isinstance(getattr(theirs, name), np.ndarray | float):
+            np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-12)
+        else:
+            assert getattr(ours, name) == getattr(theirs, name)
+    assert ours.switch("u", "i") == ("i", "u")
+
+
+@pytest.mark.parametrize("kind", CLASSES)
+def test_assigned_and_edited_sim(kind, fold):
+    trainset, testset = fold
+    ours, theirs = (algo.fit(trainset) for algo in both(kind, {}, k=7))
+    for algo in (ours, theirs):
+        algo.test(testset)
+        algo.sim[:, ::2] = 0
+    assert_same_predictions(ours, theirs, testset)
+    assert_same_predictions(pickle.loads(pickle.dumps(ours)), theirs, testset)
+    ours.sim = theirs.sim = np.random.default_rng(0).normal(size=ours.sim.shape).round(1).T
+    assert_same_predictions(ours, theirs, testset)
+    assert ours.get_neighbors(2, 9) == theirs.get_neighbors(2, 9)
+
+
+def test_a_wrong_sim_is_refused(fold):
+    algo = KNNBasic().fit(fold[0])
+    with pytest.raises(ValueError, match=r"shape \(2, 2\)"):
+        algo.sim = np.eye(2)
+    with pytest.raises(ValueError, match="NaN"):
+        algo.sim = np.full((algo.n_x, algo.n_x), np.nan)
+
+
+def test_overridden_methods_are_honoured(fold):
+    def custom(library):
+        class Custom(library.KNNBaseline):
+            def compute_baselines(self):
+                bu, bi = super().compute_baselines()
+                return bu / 2, bi / 2
+
+            def compute_similarities(self):
+                return 1 / (1 + np.abs(self.bx[:, None] - self.bx))
+
+        return Custom(sim_options={"name": "mine", "own_option": 1}).fit(fold[0])
+
+    assert_same_predictions(custom(surprise_isp), custom(surprise), fold[1])
+
+
+def test_an_unknown_measure_is_a_name_error_at_fit(fold):
+    algo = KNNBasic(sim_options={"name": "cosin"})
+    with pytest.raises(NameError, match="Did you mean 'cosine'"):
+        algo.fit(fold[0])
+    with pytest.raises(ValueError, match="Did you mean 'global'"):
+        KNNBasic(neighborhood="globl")
+
+
+@pytest.mark.parametrize(
+    ("ratings", "options"),
+    [
+        ("0 0 / 1 2", {"name": "cosine"}),
+        ("2 2 / 2 2", {"name": "pearson_baseline"}),
+        ("1 . / . 2", {"name": "msd", "min_support": 0}),
+        ("0.1 0.1 0.1 / 1 2 4", {"name": "pearson"}),
+    ],
+)
+def test_a_zero_denominator_gives_zero(ratings, options):
+    assert KNNBaseline(sim_options=options).fit(grid(ratings, (0, 5))).sim[0, 1] == 0
+
+
+def test_no_neighbour_with_min_k_zero():
+    trainset = grid("1 . / . 2")
+    assert KNNBasic(min_k=0).fit(trainset).predict("u1", "i2").details["was_impossible"]
+    assert KNNWithMeans(min_k=0).fit(trainset).predict("u1", "i2").est == 1
+
+
+def test_z_scores_of_constant_ratings():
+    assert KNNWithZScore().fit(grid("2 2 / 2 .")).predict("u2", "i2").est == 2
