@@ -8,6 +8,7 @@ from .data.folds import KFold
 from .data.synthetic import make_ratings
 from .evaluation.comparison import compare, sweep
 from .evaluation.results import Comparison
+from .loading.ratings import load_ratings
 
 __version__ = "0.1.0"
 
@@ -22,6 +23,7 @@ __all__ = [
     "KNNWithZScore",
     "NotFittedError",
     "compare",
+    "load_ratings",
     "make_ratings",
     "metrics",
     "sweep",

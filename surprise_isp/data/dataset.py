@@ -14,10 +14,14 @@ from .trainset import ArrayTrainset
 class ArrayDataset(DatasetAutoFolds):
     """Works with every Surprise algorithm and splitter; `raw_ratings` is built on first use."""
 
-    def __init__(self, table: Table, rating_scale: tuple[float, float]) -> None:
+    def __init__(
+        self, table: Table, rating_scale: tuple[float, float], n_empty: int = 0, n_repeats: int = 0
+    ) -> None:
         Dataset.__init__(self, Reader(rating_scale=rating_scale))
         self.has_been_split = False
         self._table = table
+        # Rows of the source that were left out.
+        self.n_empty, self.n_repeats = n_empty, n_repeats
 
     @cached_property
     def raw_ratings(self) -> list[tuple[Any, ...]]:

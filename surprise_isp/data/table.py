@@ -28,7 +28,8 @@ class Table:
     users: Ids
     items: Ids
     ratings: Floats
-    timestamps: NDArray[Any] | None = None
+    # An Arrow column, as the source had it.
+    timestamps: Any = None
 
     def __len__(self) -> int:
         return len(self.ratings)

@@ -1,0 +1,112 @@
+"""Delimited text. pyarrow parses regular files, and the csv module those with uneven rows."""
+
+import csv
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
+
+from .columns import Wanted
+from .layout import Layout, find_layout
+from .source import Source
+
+# What Excel saves in Western locales. One-byte encodings are too alike to tell apart by a few ids.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+def to_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
+    """The text, and a note if its encoding was a guess."""
+    if encoding:
+        try:
+            return raw.decode(encoding).removeprefix("\ufeff").encode(), []
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"cannot be read as {encoding}: {error}.") from error
+    match = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=10).best()
+    if match is None:
+        raise ValueError("not text in a usual encoding. Name it with encoding= (--encoding).")
+    note = "Read as Windows-1252; if names look wrong, give encoding= (--encoding)."
+    return str(match).encode(), [note] if match.encoding == "cp1252" else []
+
+
+def read_text(text: bytes, name: str, wanted: Wanted, sep: str | None) -> Source:
+    layout = find_layout(text, wanted, sep)
+    start = 0
+    for _ in range(layout.first_line - 1):
+        line_end = _LINE_END.search(text, start)
+        start = line_end.end() if line_end else len(text)
+    body = layout.dialect.prepare(text[start:])
+    columns = _parse_even(body, layout) or _parse_uneven(body, layout)
+
+    def locate(row: int) -> str:
+        line, _, _ = next(islice(layout.dialect.records(body), row, None))
+        return f"{name}, line {line + layout.first_line - 1}"
+
+    source = Source({role: partial(columns.pop, role) for role in columns}, locate)
+    if layout.n_title_lines:
+        source.notes.append(f"Skipped {layout.n_title_lines} title line(s) above the table.")
+    return source
+
+
+def _parse_even(body: bytes, layout: Layout) -> dict[str, pa.ChunkedArray] | None:
+    dialect = layout.dialect
+    quoted = b'"' in body
+    if quoted and (
+        dialect.delimiter != dialect.separator or f'{dialect.delimiter} "'.encode() in body
+    ):
+        return None
+    role_at = {place: role for role, place in layout.places.items()}
+    coded = pa.dictionary(pa.int32(), pa.string())
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            pyarrow.csv.ReadOptions(
+                column_names=[role_at.get(place, str(place)) for place in range(layout.width)]
+            ),
+            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, escape_char=dialect.escape or False),
+            pyarrow.csv.ConvertOptions(
+                column_types={r: pa.string() if r == "timestamp" else coded for r in layout.places},
+                include_columns=list(layout.places),
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    # A quote that is left open swallows the lines after it.
+    if quoted and table.num_rows != body.count(b"\n") + (not body.endswith(b"\n")):
+        return None
+    return {role: table[role] for role in layout.places}
+
+
+def _parse_uneven(body: bytes, layout: Layout) -> dict[str, pa.ChunkedArray]:
+    columns: dict[str, list[str]] = {role: [] for role in layout.places}
+    for cells in _even_rows(body, layout):
+        for role, place in layout.places.items():
+            columns[role].append(layout.dialect.restore(cells[place]))
+    return {role: pa.chunked_array([cells], pa.string()) for role, cells in columns.items()}
+
+
+def _even_rows(body: bytes, layout: Layout) -> Iterator[list[str]]:
+    """Pads or trims rows where no value can have moved to another column."""
+    dialect, width = layout.dialect, layout.width
+    last = max(layout.places.values())
+    fewest = last if last == width - 1 and layout.places.get("rating") == last else last + 1
+    for line, cells, lines in dialect.records(body):
+        line += layout.first_line - 1
+        if len(lines) > 1 or cells[-1].endswith(("\n", "\r")):
+            try:
+                next(dialect.reader(iter(lines), strict=True))
+            except csv.Error as error:
+                raise ValueError(f"line {line}: a quote is left open in {lines[0]!r}.") from error
+        if len(cells) != width:
+            if "".join(cells[width:] if len(cells) >= fewest else cells).strip():
+                shown = dialect.restore(lines[0].strip())
+                raise ValueError(
+                    f"line {line}: expected {width} values, got {len(cells)}: {shown!r}."
+                )
+            cells += [""] * (width - len(cells))
+        yield cells
