@@ -90,7 +90,9 @@ def rmse(algorithm, name, share, again=False):
         errors = []
         try:
             for trainset, testset in folds(name, share):
-                estimates = np.clip(ALGORITHMS[algorithm](trainset, testset), *trainset.rating_scale)
+                estimates = np.clip(
+                    ALGORITHMS[algorithm](trainset, testset), *trainset.rating_scale
+                )
                 errors.append(np.sqrt(np.mean((estimates - [row[2] for row in testset]) ** 2)))
         except MemoryError:
             errors = [np.nan]

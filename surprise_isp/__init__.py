@@ -4,6 +4,7 @@ from . import metrics
 from .algorithms.base import NotFittedError
 from .algorithms.isp import ISP, ISPZ
 from .algorithms.knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
+from .algorithms.plus import ISPPlus
 from .data.folds import KFold
 from .data.synthetic import make_ratings
 from .evaluation.comparison import compare, sweep
@@ -16,6 +17,7 @@ __all__ = [
     "ISP",
     "ISPZ",
     "Comparison",
+    "ISPPlus",
     "KFold",
     "KNNBaseline",
     "KNNBasic",

@@ -4,13 +4,14 @@ from functools import partial
 
 import pytest
 
-from surprise_isp import ISP, ISPZ, KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
+from surprise_isp import ISP, ISPZ, ISPPlus, KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 
 ALGORITHMS = {
     "ISP": partial(ISP),
     "ISPZ": partial(ISPZ),
     "ISP-users": partial(ISP, sim_options={"user_based": True}),
     "ISP-jmsd": partial(ISP, sim_options={"name": "jmsd"}),
+    "ISPPlus": partial(ISPPlus),
     "KNNBasic": partial(KNNBasic),
     "KNNWithMeans": partial(KNNWithMeans, sim_options={"name": "z_kl"}),
     "KNNWithZScore": partial(KNNWithZScore, sim_options={"name": "spcc"}, neighborhood="global"),

@@ -181,7 +181,7 @@ class Predictor(AlgoBase, ABC):
     def estimate(self, u: Any, i: Any) -> tuple[float, dict[str, Any]]:
         """The unclipped estimate for inner ids, and its details."""
         ratings = self._model.ratings
-        estimate, _, used, substituted = self._engine.score_one(
+        estimate, used, substituted = self._engine.score_one(
             checked_inner_id(u, ratings.by_user.n_rows), checked_inner_id(i, ratings.by_item.n_rows)
         )
         if estimate != estimate:

@@ -32,6 +32,15 @@ cdef class Lists:
         """Each row's element of `of_row`, repeated for its entries."""
         return np.repeat(of_row, self.sizes)
 
+    def take(self, rows):
+        """The lists of those rows."""
+        sizes = self.sizes[rows]
+        offsets = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=offsets[1:])
+        entries = np.repeat(self.offsets[rows] - offsets[:len(sizes)], sizes)
+        entries += np.arange(len(entries))
+        return Lists(offsets, self.index[entries], self.value[entries], self.n_columns)
+
     def row(self, Py_ssize_t row):
         entries = slice(self.starts[row], self.starts[row + 1])
         return self.index[entries], self.value[entries]

@@ -67,7 +67,9 @@ def _parse_even(body: bytes, layout: Layout) -> dict[str, pa.ChunkedArray] | Non
             pyarrow.csv.ReadOptions(
                 column_names=[role_at.get(place, str(place)) for place in range(layout.width)]
             ),
-            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, escape_char=dialect.escape or False),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter, escape_char=dialect.escape or False
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types={r: pa.string() if r == "timestamp" else coded for r in layout.places},
                 include_columns=list(layout.places),

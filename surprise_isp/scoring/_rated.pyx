@@ -10,14 +10,13 @@ from libc.stdint cimport int32_t
 from ..data._lists cimport Lists
 from ..runtime._portable cimport only_doubles, prefetch, wide
 from ..runtime._select cimport Selector, rounded_key
-from ..similarity._kernel cimport Kernel, Row, Rows
+from ..similarity._kernel cimport Row, Rows
 from ._scorer cimport Evidence, Job, Rule, Scorer
 
 
 @cython.final
 cdef class Space:
-    cdef Row row
-    cdef Selector selector
+    """One thread's room."""
 
 
 cdef wide gather(
@@ -42,12 +41,7 @@ cdef wide gather_rounded(
         places[t] = <int32_t>t
 
 
-@cython.final
 cdef class RatedScorer(Scorer):
-    cdef Lists y_lists
-    cdef Rows rows
-    cdef Kernel kernel
-
     def __init__(self, Rule rule, ks, list spaces, Lists y_lists not None, Rows rows not None):
         Scorer.__init__(self, rule, ks, spaces)
         self.y_lists, self.rows, self.kernel = y_lists, rows, rows.kernel
@@ -68,10 +62,10 @@ cdef class RatedScorer(Scorer):
             pair = job.order[t]
             if t + 1 < job.n:
                 prefetch(&self.y_lists.columns[0] + self.y_lists.starts[job.y[job.order[t + 1]]])
-            self.rows.load(self.kernel.queries.group_of[job.x[pair]], (<Space>space).row, job.keep)
+            self.rows.load(self.kernel.queries.group_of[job.x[pair]], (<Space>space).row)
             self.predict(job, pair, <Space>space)
 
-    cdef inline void predict(self, const Job* job, Py_ssize_t pair, Space space) noexcept nogil:
+    cdef void predict(self, const Job* job, Py_ssize_t pair, Space space) noexcept nogil:
         cdef Py_ssize_t x = job.x[pair], y = job.y[pair], n = self.y_lists.size(y), column, t = 0
         cdef const int32_t* columns = &self.y_lists.columns[0] + self.y_lists.starts[y]
         cdef const double* ratings = &self.y_lists.values[0] + self.y_lists.starts[y]

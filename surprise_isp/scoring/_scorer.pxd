@@ -2,6 +2,9 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t
 
+cdef enum:
+    MOST_SINGLE_RESULTS = 8
+
 
 cdef struct Result:
     double estimate  # NaN if impossible
@@ -27,10 +30,8 @@ cdef struct Job:
     Py_ssize_t n
     # Pair p has a result for each k, from results[p * n_ks].
     Result* results
-    # Whether the batch reaches most groups, so that rows are worth computing ahead.
+    # Whether the batch reaches most groups. Its rows are then computed ahead, and not kept.
     bint bulk
-    # Whether later calls are likely to want the same rows.
-    bint keep
     # NULL, or room for the neighbours of a single pair.
     Evidence* evidence
 
@@ -62,10 +63,10 @@ cdef class Rule:
 cdef class Scorer:
     cdef Rule rule
     cdef const int64_t[::1] ks
-    cdef Py_ssize_t n_ks
+    cdef readonly Py_ssize_t n_ks
     cdef readonly list spaces
 
     cdef object new_space(self)
     cdef void run(self, const Job* job, space) noexcept nogil
     cdef int execute(self, const Job* job) except -1
-    cdef Result one(self, int32_t x, int32_t y, Evidence* evidence) except *
+    cdef int one(self, int32_t x, int32_t y, Result* results, Evidence* evidence) except -1

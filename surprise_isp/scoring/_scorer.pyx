@@ -94,35 +94,39 @@ cdef class Scorer:
 
     def score(
         self, const int32_t[::1] x, const int32_t[::1] y, const int64_t[::1] pairs,
-        Result[:, ::1] results, bint bulk, bint keep,
+        Result[:, ::1] results, bint bulk,
     ):
         """Scores those pairs, which are quickest in the order of `sort_keys`."""
         cdef Job job
         if pairs.shape[0]:
-            job = Job(&x[0], &y[0], &pairs[0], pairs.shape[0], &results[0, 0], bulk, keep, NULL)
+            job = Job(&x[0], &y[0], &pairs[0], pairs.shape[0], &results[0, 0], bulk, NULL)
             self.execute(&job)
 
-    cdef Result one(self, int32_t x, int32_t y, Evidence* evidence) except *:
-        cdef Result result
+    cdef int one(self, int32_t x, int32_t y, Result* results, Evidence* evidence) except -1:
+        """A batch of one pair."""
         cdef int64_t only_pair = 0
-        cdef Job job = Job(&x, &y, &only_pair, 1, &result, False, True, evidence)
-        if self.n_ks != 1:
-            raise ValueError("A single pair is scored for a single k.")
-        if x < 0 or y < 0:
-            return without_id(self.rule, x, y)
-        self.execute(&job)
-        return result
+        cdef Job job = Job(&x, &y, &only_pair, 1, results, False, evidence)
+        if self.n_ks > MOST_SINGLE_RESULTS:
+            raise ValueError("Too many ks for a single pair.")
+        if x >= 0 and y >= 0:
+            return self.execute(&job)
+        results[0] = without_id(self.rule, x, y)
+        return 0
 
     def score_one(self, int32_t x, int32_t y):
-        cdef Result result = self.one(x, y, NULL)
-        return result.estimate, result.weight, result.used, result.substituted
+        """The estimate for the first k, how many neighbours it used, and how many stood in."""
+        cdef Result results[MOST_SINGLE_RESULTS]
+        self.one(x, y, results, NULL)
+        return results[0].estimate, results[0].used, results[0].substituted
 
     def trace(self, int32_t x, int32_t y):
-        """The estimate, its base, what each weighted deviation is multiplied by, and those."""
-        evidence = np.zeros(self.ks[0] + 1, EVIDENCE)
+        """The estimate, its base, and the neighbours, whose `deviation` is their contribution."""
+        evidence = np.zeros(self.ks[self.n_ks - 1] + 1, EVIDENCE)
         cdef Evidence[::1] room = evidence
-        cdef Result result = self.one(x, y, &room[0])
-        if result.used < self.rule.min_k:
-            return result.estimate, self.rule.base(x, y), 0.0, evidence[:0]
-        factor = (self.rule.query_scales[x] if self.rule.scaled else 1) / result.weight
-        return result.estimate, self.rule.base(x, y), factor, evidence[:result.used]
+        cdef Result results[MOST_SINGLE_RESULTS]
+        self.one(x, y, results, &room[0])
+        evidence = evidence[:results[0].used if results[0].used >= self.rule.min_k else 0]
+        if len(evidence):
+            scale = self.rule.query_scales[x] if self.rule.scaled else 1
+            evidence["deviation"] *= evidence["weight"] * (scale / results[0].weight)
+        return results[0].estimate, self.rule.base(x, y), evidence

@@ -221,7 +221,7 @@ cdef class RowSearch(Substitutes):
     ) noexcept nogil:
         cdef Py_ssize_t t, cost = 0
         cdef Span span
-        self.rows.load(query, space.row, not space.row.in_order)
+        self.rows.load(query, space.row)
         for t in range(n):
             space.marks[needed[t]] = <int32_t>(t + 1)
             cost += self.raters.spans[needed[t]].stop - self.raters.spans[needed[t]].start

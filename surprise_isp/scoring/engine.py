@@ -1,11 +1,11 @@
 """What an algorithm needs from its prediction rule."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data._lists import order_by
+from ..data._lists import Lists, order_by
 from ..runtime.arrays import Ids
 from ..runtime.memory import require_memory
 from ..runtime.threads import run_blocks
@@ -13,29 +13,39 @@ from ._scorer import RESULT, Scorer
 
 # One row per pair and one column per k, with the fields of `RESULT`.
 Results = NDArray[Any]
-# The same fields for a single pair.
-Result = tuple[float, float, int, int]
+
+
+class Reason(NamedTuple):
+    """One neighbour's part in an estimate."""
+
+    measure: str
+    is_user: bool
+    neighbour: int
+    similarity: float
+    rating: float
+    substituted: bool
+    contribution: float
 
 
 class Engine(Protocol):
-    """Scores inner ids, where -1 stands for an unknown one."""
+    """Scores inner ids, where -1 stands for an unknown one. An impossible estimate is NaN."""
 
-    def score(
-        self, users: Ids, items: Ids, n_threads: int | None, keep_rows: bool = False
-    ) -> Results: ...
+    def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results: ...
 
-    def score_one(self, user: int, item: int) -> Result: ...
+    def score_one(self, user: int, item: int) -> tuple[float, int, int]:
+        """The estimate, and the `used` and `substituted` of `RESULT`."""
+
+    def trace(self, user: int, item: int) -> tuple[float, float, list[Reason]]:
+        """The estimate, and the base and the reasons that add up to it."""
+
+    def for_histories(self, histories: Lists) -> "Engine":
+        """An engine whose users are these lists of ratings. This one is left unchanged."""
 
 
-def score_pairs(
-    scorer: Scorer, x: Ids, y: Ids, n_ks: int, n_threads: int | None, keep_rows: bool
-) -> Results:
-    """Scores a batch, in the order that lets the kernel compute each row once.
-
-    A large batch is usually the only one, so it keeps no rows unless asked to.
-    """
-    require_memory((n_ks * RESULT.itemsize + 16) * len(x), f"Scoring {len(x):,} pairs")
-    results = np.empty((len(x), n_ks), RESULT)
+def score_pairs(scorer: Scorer, x: Ids, y: Ids, n_threads: int | None) -> Results:
+    """Scores a batch, in the order that lets the kernel compute each row once."""
+    require_memory((scorer.n_ks * RESULT.itemsize + 16) * len(x), f"Scoring {len(x):,} pairs")
+    results = np.empty((len(x), scorer.n_ks), RESULT)
     keys, n_keys = scorer.sort_keys(x, y)
     unknown = (x | y) < 0
     keys[unknown] = n_keys
@@ -48,9 +58,7 @@ def score_pairs(
     n_known = len(x) - int(np.count_nonzero(unknown))
     if n_known < len(x):
         scorer.score_unknown(x, y, order[n_known:], results)
-
-    def work(start: int, stop: int) -> None:
-        scorer.score(x, y, order[start:stop], results, bulk, keep_rows or not bulk)
-
-    run_blocks(work, n_known, n_threads)
+    run_blocks(
+        lambda start, stop: scorer.score(x, y, order[start:stop], results, bulk), n_known, n_threads
+    )
     return results

@@ -16,7 +16,7 @@ from ._global import GlobalScorer
 from ._rated import RatedScorer
 from ._scorer import Scorer
 from ._substitutes import Raters, substitutes_for
-from .engine import Result, Results, score_pairs
+from .engine import Reason, Results, score_pairs
 from .rules import RuleFactory
 
 
@@ -42,16 +42,22 @@ class Neighbourhood(ABC):
     def _batch_scorer(self) -> Scorer:
         return self._scorer
 
-    def score(
-        self, users: Ids, items: Ids, n_threads: int | None, keep_rows: bool = False
-    ) -> Results:
-        x, y = self._view.switch(users, items)
-        return score_pairs(self._batch_scorer(), x, y, len(self._ks), n_threads, keep_rows)
+    def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
+        return score_pairs(self._batch_scorer(), *self._view.switch(users, items), n_threads)
 
-    def score_one(self, user: int, item: int) -> Result:
+    def score_one(self, user: int, item: int) -> tuple[float, int, int]:
         if self._view.user_based:
             return self._scorer.score_one(user, item)
         return self._scorer.score_one(item, user)
+
+    def trace(self, user: int, item: int) -> tuple[float, float, list[Reason]]:
+        estimate, base, evidence = self._scorer.trace(*self._view.switch(user, item))
+        name, is_user = self._measure.name, self._view.user_based
+        reasons = [
+            Reason(name, is_user, neighbour, similarity, rating, bool(substituted), contribution)
+            for similarity, _, rating, contribution, neighbour, substituted in evidence.tolist()
+        ]
+        return estimate, base, reasons
 
     def for_histories(self, histories: Lists) -> "Neighbourhood":
         sibling = copy.copy(self)

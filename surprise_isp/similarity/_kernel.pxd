@@ -24,7 +24,7 @@ cdef class Row:
     cdef Py_ssize_t n_support
     # The query group that `sims` belongs to, or -1.
     cdef Py_ssize_t query
-    # Set where most query groups will be asked for in ascending order.
+    # Set where most query groups will be asked for once, in ascending order.
     cdef bint in_order
     # The rest is the kernel's own, and lasts from one row to the next.
     cdef double* buffer
@@ -56,4 +56,4 @@ cdef class Rows:
     cdef readonly Kernel kernel
     cdef Memo memo
 
-    cdef void load(self, Py_ssize_t query, Row row, bint keep) noexcept nogil
+    cdef void load(self, Py_ssize_t query, Row row) noexcept nogil

@@ -117,7 +117,7 @@ cdef class Rows:
         self.kernel = kernel
         self.memo = Memo(cache, kernel.queries.count)
 
-    cdef void load(self, Py_ssize_t query, Row row, bint keep) noexcept nogil:
+    cdef void load(self, Py_ssize_t query, Row row) noexcept nogil:
         if row.query == query:
             return
         row.query = query
@@ -126,5 +126,5 @@ cdef class Rows:
         if row.sims == NULL:
             self.kernel.fill(query, row)
             # A sparse row costs less to recompute than its dense copy would to store.
-            if keep and row.n_support < 0 and not self.kernel.cheap:
+            if row.n_support < 0 and not (row.in_order or self.kernel.cheap):
                 self.memo.put(query, row.sims, self.kernel.targets.count * sizeof(double))

@@ -73,16 +73,22 @@ class AdjustedCosine(CentredCosine):
         return np.zeros(lists.n_rows), self.view.y.means
 
 
-class PearsonBaseline(CentredCosine):
-    """Surprise's: centred on the baselines, times (c - 1) / (c - 1 + shrinkage)."""
+class ShrunkCosine(CoRating):
+    """The cosine of the values as they are, times (c - 1) / (c - 1 + shrinkage)."""
 
     OPTIONS: ClassVar = MIN_SUPPORT | {"shrinkage": Option(100, checks.not_negative)}
+    KERNEL = ProductKernel
+
+    def _factors(self, counts: Floats) -> Floats:
+        beyond_first = counts[1:] - 1
+        return np.append(0.0, beyond_first / (beyond_first + self.options["shrinkage"]))
+
+
+class PearsonBaseline(CentredCosine, ShrunkCosine):
+    """Surprise's: the shrunk cosine of the ratings less their baselines."""
+
     SURPRISE_RULES = True
     USES_BASELINES = True
 
     def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
         return self.view.biases(lists), self.view.baselines().mean + self.view.biases(self.view.y)
-
-    def _factors(self, counts: Floats) -> Floats:
-        beyond_first = counts[1:] - 1
-        return np.append(0.0, beyond_first / (beyond_first + self.options["shrinkage"]))

@@ -36,9 +36,8 @@ class Measure(ABC):
     SURPRISE_RULES: ClassVar[bool] = False
     USES_BASELINES: ClassVar[bool] = False
 
-    def __init__(self, view: View, options: dict[str, Any]) -> None:
-        self.view = view
-        self.options = options
+    def __init__(self, view: View, options: dict[str, Any], name: str = "") -> None:
+        self.view, self.options, self.name = view, options, name
 
     @abstractmethod
     def _kernel(self, queries: Lists) -> Kernel:
@@ -84,7 +83,7 @@ class GivenMatrix(Measure):
     """A matrix in place of a measure, ranked by that measure's rules."""
 
     def __init__(self, matrix: Floats, replaced: Measure) -> None:
-        super().__init__(replaced.view, {})
+        super().__init__(replaced.view, {}, "sim")
         self.kernel = MatrixKernel(matrix)
         self.kernel.surprise_rules = replaced.SURPRISE_RULES
 

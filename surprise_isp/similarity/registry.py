@@ -73,4 +73,4 @@ class MeasureChoice:
         return MEASURES[self.name].USES_BASELINES
 
     def build(self, view: View) -> Measure:
-        return MEASURES[self.name](view, self.options)
+        return MEASURES[self.name](view, self.options, self.name)

@@ -1,0 +1,138 @@
+"""Estimates from learned weights."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data._lists import Lists
+from ..runtime.arrays import Floats, Ids
+from ..runtime.memory import require_memory
+from ..scoring._scorer import RESULT
+from ..scoring.engine import Reason, Results
+from .evidence import Evidence, TermScorer
+from .terms import Profile, Term, Values, pool_features, profile_features
+
+_BYTES_PER_PAIR = 280
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """`weights` has the intercept and one entry per feature; `typical` has one per pool."""
+
+    weights: Floats
+    typical: Floats
+
+
+def features(
+    terms: Sequence[Term],
+    user: Profile,
+    item: Profile,
+    sums: Iterable[tuple[Values, Values]],
+    typical: Iterable[float],
+) -> Iterator[Values]:
+    yield from profile_features(user, item)
+    pools = ((term, pool) for term in terms for pool in term.pools)
+    for (term, pool), (total, weight), usual in zip(pools, sums, typical, strict=True):
+        yield from pool_features(
+            pool, total, weight, usual, (user if term.user_based else item).trust
+        )
+
+
+def n_weights(terms: Sequence[Term]) -> tuple[int, int]:
+    """The lengths of a blend's two arrays."""
+    n_pools = sum(len(term.pools) for term in terms)
+    nobody = Profile(*[0.0] * len(Profile._fields))
+    found = features(terms, nobody, nobody, [(0.0, 0.0)] * n_pools, [1.0] * n_pools)
+    return 1 + len(list(found)), n_pools
+
+
+class BlendEngine:
+    """An unknown user or item gets the mean plus the known side's bias."""
+
+    def __init__(self, evidence: Evidence, blend: Blend) -> None:
+        self._evidence, self._blend = evidence, blend
+        self._terms = [scorer.term for scorer in evidence.scorers]
+        self._intercept, *self._weights = blend.weights.tolist()
+        self._typical = blend.typical.tolist()
+        # The 0 at the end is what the id -1 finds.
+        self._user_biases = np.append(evidence.view.biases(evidence.by_user), 0.0)
+        self._item_biases = np.append(evidence.view.baselines().items, 0.0)
+
+    def _baseline(self, users: Ids | int, items: Ids | int) -> Values:
+        return self._evidence.mean + self._user_biases[users] + self._item_biases[items]
+
+    def _correction(
+        self, user: Profile, item: Profile, sums: Iterable[tuple[Values, Values]]
+    ) -> Values:
+        total = self._intercept
+        found = features(self._terms, user, item, sums, self._typical)
+        for weight, feature in zip(self._weights, found, strict=True):
+            total += weight * feature
+        return self._evidence.unit * total
+
+    def _profiles_of_one(self, user: int, item: int) -> tuple[Profile, Profile]:
+        users, items = self._evidence.users, self._evidence.items
+        return Profile(*users[:, user].tolist()), Profile(*items[:, item].tolist())
+
+    def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
+        require_memory(_BYTES_PER_PAIR * len(users), f"Scoring {len(users):,} pairs")
+        evidence, results = self._evidence, np.zeros((len(users), 1), RESULT)
+        results["used"] = -1
+        estimates = results["estimate"][:, 0]
+        estimates[:] = self._baseline(users, items)
+        known = (users | items) >= 0
+        users, items = users[known], items[known]
+        estimates[known] += self._correction(
+            Profile(*evidence.users.take(users, axis=1)),
+            Profile(*evidence.items.take(items, axis=1)),
+            evidence.sums(users, items, n_threads),
+        )
+        return results
+
+    def score_one(self, user: int, item: int) -> tuple[float, int, int]:
+        estimate = float(self._baseline(user, item))
+        if user >= 0 and item >= 0:
+            sums = self._evidence.sums_of_one(user, item)
+            estimate += self._correction(*self._profiles_of_one(user, item), sums)
+        return estimate, -1, 0
+
+    def for_histories(self, histories: Lists) -> "BlendEngine":
+        return BlendEngine(self._evidence.for_histories(histories), self._blend)
+
+    def trace(self, user: int, item: int) -> tuple[float, float, list[Reason]]:
+        estimate = self.score_one(user, item)[0]
+        reasons = []
+        if user >= 0 and item >= 0:
+            slopes = iter(self._slopes(user, item))
+            for scorer in self._evidence.scorers:
+                reasons += self._reasons(scorer, user, item, slopes)
+        return estimate, estimate - sum(reason.contribution for reason in reasons), reasons
+
+    def _slopes(self, user: int, item: int) -> Iterator[float]:
+        """What a unit more of each pool's weighted sum adds. The estimate is linear in them."""
+        profiles = self._profiles_of_one(user, item)
+        at_rest = [(0.0, weight) for _, weight in self._evidence.sums_of_one(user, item)]
+        level = self._correction(*profiles, at_rest)
+        for pool, (_, weight) in enumerate(at_rest):
+            moved = [*at_rest[:pool], (1.0, weight), *at_rest[pool + 1 :]]
+            yield self._correction(*profiles, moved) - level
+
+    def _reasons(
+        self, scorer: TermScorer, user: int, item: int, slopes: Iterator[float]
+    ) -> list[Reason]:
+        """One per neighbour, over all the term's pools of residuals."""
+        term, side = scorer.term, scorer.side
+        rated = side.view.y.row(item) if term.user_based else self._evidence.by_user.row(user)
+        rating_of = dict(zip(*(column.tolist() for column in rated), strict=True))
+        shares: dict[tuple[int, float], float] = {}
+        pooled = scorer.kernel.evidence(*side.view.switch(user, item))
+        for pool, evidence, slope in zip(term.pools, pooled, slopes, strict=False):
+            for similarity, weight, _, residual, place, _ in evidence.tolist():
+                if weight and not pool.of_biases:
+                    key = int(side.members[place]), similarity
+                    shares[key] = shares.get(key, 0.0) + slope * weight * residual
+        return [
+            Reason(term.name, term.user_based, x, similarity, rating_of[x], False, share)
+            for (x, similarity), share in shares.items()
+        ]
