@@ -11,7 +11,7 @@ from ..data.baselines import BaselineOptions, Baselines
 from ..data.ids import RawId, as_list, checked_inner_id
 from ..data.trainset import read_trainset
 from ..runtime import checks
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Arrays, Floats
 from ..scoring.engine import Engine, Results
 from ..similarity.measure import Measure
 from ..similarity.registry import MeasureChoice
@@ -57,8 +57,17 @@ class Predictor(AlgoBase, ABC):
     @abstractmethod
     def _build_engine(self, measure: Measure) -> Engine: ...
 
-    def _learn(self) -> None:
-        """Whatever a subclass adds to a fit."""
+    def _learn(self, stored: Arrays) -> None:
+        """Whatever a subclass adds to a fit. `stored` holds a model file's arrays, or nothing."""
+
+    def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
+        """The constructor's arguments as they were fitted, and any arrays for `_learn`."""
+        n_threads = None if self.n_threads is None else int(self.n_threads)
+        resources = {"n_threads": n_threads, "cache_mb": float(self._model.cache_mb)}
+        return resources | {"verbose": bool(self.verbose)}, {}
+
+    def _restore(self, trainset: Trainset, stored: Arrays) -> None:
+        self._adopt(trainset, self._new_model(trainset), stored)
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -105,28 +114,31 @@ class Predictor(AlgoBase, ABC):
         user_based = checks.flag("user_based", given["user_based"])
         return user_based, choice, BaselineOptions.parse(self.bsl_options)
 
-    def fit(self: _Self, trainset: Trainset) -> _Self:
-        """Never changes the trainset. A fit that fails leaves the previous model in place."""
+    def _new_model(self, trainset: Trainset) -> Model:
         self._check_resources()
         options = self._parse_options()
-        model = Model(read_trainset(trainset), *options, self.cache_mb)
+        return Model(read_trainset(trainset), *options, self.cache_mb)
+
+    def fit(self: _Self, trainset: Trainset) -> _Self:
+        """Never changes the trainset. A fit that fails leaves the previous model in place."""
+        model = self._new_model(trainset)
         if self.verbose:
             print(f"Fitting {type(self).__name__} on {trainset.n_ratings:,} ratings...")
         before = dict(vars(self))
         try:
-            self._adopt(trainset, model)
+            self._adopt(trainset, model, {})
         except BaseException:
             self.__dict__ = before
             raise
         return self
 
-    def _adopt(self, trainset: Trainset, model: Model) -> None:
+    def _adopt(self, trainset: Trainset, model: Model, stored: Arrays) -> None:
         super().fit(trainset)
         self._fitted, self._built_engine = model, None
         if self._USES_BASELINES or model.choice.uses_baselines:
             self.bu, self.bi = self.compute_baselines()
             model.given_baselines = self._current_baselines()
-        self._learn()
+        self._learn(stored)
         if self._overrides("compute_similarities"):
             self.sim = self.compute_similarities()
         self._built_engine = self._build_engine(model.measure())

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..runtime import checks
+from ..runtime.arrays import Arrays
 from ..scoring import rules
 from ..scoring.neighbourhood import GlobalNeighbourhood, StandIns
 from ..similarity.measure import Measure
@@ -56,8 +57,16 @@ class ISP(KNearest):
         self._parse_options()
         _parse_substitute(substitute)
 
-    def _learn(self) -> None:
+    def _learn(self, stored: Arrays) -> None:
         self._substitute_choice = _parse_substitute(self.substitute)
+
+    def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
+        options, arrays = super()._stored_state()
+        choice = self._substitute_choice
+        return options | {"substitute": choice.as_dict() if choice else None}, arrays
+
+    def _other_side_choice(self) -> MeasureChoice:
+        return self._substitute_choice or self._model.choice
 
     def _neighbourhood(
         self, measure: Measure, ks: Sequence[int], min_k: int

@@ -3,17 +3,19 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from surprise import AlgoBase, Prediction
 
 from ..runtime import checks
+from ..runtime.arrays import Arrays
 from ..scoring.neighbourhood import Neighbourhood
 from ..similarity.measure import Measure
-from .base import Predictor
+from .recommender import Recommender
 
 
-class KNearest(Predictor):
+class KNearest(Recommender):
     k: int
     min_k: int
 
@@ -27,6 +29,13 @@ class KNearest(Predictor):
     def _build_engine(self, measure: Measure) -> Neighbourhood:
         k, min_k = self._checked_ks()
         return self._neighbourhood(measure, [k], min_k)
+
+    def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
+        model, (k, min_k) = self._model, self._checked_ks()
+        options, arrays = super()._stored_state()
+        options |= {"k": k, "min_k": min_k, "bsl_options": asdict(model.baseline_options)}
+        options["sim_options"] = model.choice.as_dict() | {"user_based": model.user_based}
+        return options, arrays
 
     def test_each_k(self, testset: Iterable[Any], ks: Iterable[int]) -> Iterator[list[Prediction]]:
         """What `test` would return for each k in turn, from one pass over the similarities."""

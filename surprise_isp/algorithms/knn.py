@@ -7,9 +7,10 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from ..data.trainset import ArrayTrainset
 from ..data.view import View
 from ..runtime import checks
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Arrays, Floats
 from ..scoring import rules
 from ..scoring.neighbourhood import (
     GlobalNeighbourhood,
@@ -73,8 +74,18 @@ class KNN(KNearest):
             return GlobalNeighbourhood(*arguments, negatives=True)
         return RatedNeighbourhood(*arguments)
 
-    def _learn(self) -> None:
+    def _learn(self, stored: Arrays) -> None:
         self.n_x, self.n_y = self.switch(self.trainset.n_users, self.trainset.n_items)
+
+    def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
+        options, arrays = super()._stored_state()
+        refitted = type(self)(**options)
+        refitted._restore(ArrayTrainset(self._model.ratings), arrays)
+        for name in ("means", "sigmas", "bu", "bi"):
+            expected = getattr(refitted, name, None)
+            if expected is not None and not np.array_equal(getattr(self, name), expected):
+                raise ValueError(f"its .{name} was assigned or edited")
+        return options | {"neighborhood": "global" if self._is_global() else "rated"}, arrays
 
     def switch(self, u_stuff: _T, i_stuff: _T) -> tuple[_T, _T]:
         """Orders a (user, item) pair as (x, y), where x is the compared side."""
@@ -99,8 +110,8 @@ class KNNBasic(KNN):
 class KNNWithMeans(KNN):
     """x's mean, plus the weighted mean of the neighbours' deviations from theirs."""
 
-    def _learn(self) -> None:
-        super()._learn()
+    def _learn(self, stored: Arrays) -> None:
+        super()._learn(stored)
         self.means = self._model.view.x.means.copy()
 
     def _rule(self, view: View, min_k: int) -> RuleFactory:
@@ -111,8 +122,8 @@ class KNNWithMeans(KNN):
 class KNNWithZScore(KNN):
     """x's mean, plus its standard deviation times the weighted mean of the neighbours' z-scores."""
 
-    def _learn(self) -> None:
-        super()._learn()
+    def _learn(self, stored: Arrays) -> None:
+        super()._learn(stored)
         view = self._model.view
         self.means = view.x.means.copy()
         self.overall_sigma = float(np.std(view.ratings.by_user.value))

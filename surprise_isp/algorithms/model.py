@@ -11,6 +11,7 @@ from ..data.ratings import Ratings
 from ..data.view import View
 from ..runtime._cache import Cache
 from ..runtime.arrays import Floats
+from ..serving.ranking import Ranker
 from ..similarity.measure import GivenMatrix, Measure
 from ..similarity.registry import MeasureChoice
 
@@ -57,6 +58,22 @@ class Model:
     @cached_property
     def computed_measure(self) -> Measure:
         return self.choice.build(self.view)
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        return Ranker(self.view.flipped() if self.user_based else self.view, self.cache)
+
+    @cached_property
+    def _latest_measures(self) -> dict[bool, tuple[MeasureChoice, Measure]]:
+        return {}
+
+    def other_measure(self, user_based: bool, choice: MeasureChoice) -> Measure:
+        """Any measure on either side. The latest of each side is kept for the next call."""
+        latest = self._latest_measures.get(user_based)
+        if latest is None or latest[0] != choice:
+            view = self.view if user_based == self.user_based else self.view.flipped()
+            latest = self._latest_measures[user_based] = choice, choice.build(view)
+        return latest[1]
 
     def measure(self) -> Measure:
         """Once the matrix exists it is the source, since Surprise's users edit it in place."""

@@ -1,20 +1,26 @@
 """ISPPlus."""
 
+from numbers import Integral
 from typing import Any, ClassVar
 
+import numpy as np
 from surprise.utils import get_rng
 
-from ..blend.engine import BlendEngine
+from ..blend.engine import Blend, BlendEngine, n_weights
 from ..blend.evidence import Evidence
-from ..blend.learning import Learner, unit_of
+from ..blend.learning import Learner
 from ..blend.terms import TERMS, Term
+from ..data.baselines import BaselineOptions
 from ..runtime import checks
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Arrays, Floats
+from ..serving.stored_ratings import vector
 from ..similarity.measure import Measure
-from .base import Predictor
+from .recommender import Recommender
+
+_BSL_OPTIONS = {"reg_u": 5, "reg_i": 3}
 
 
-class ISPPlus(Predictor):
+class ISPPlus(Recommender):
     """A baseline plus neighbourhood terms, each weighted by how much it helps on the trainset.
 
     There is nothing to tune. `.sim` and `get_neighbors` use "pearson_baseline" between items.
@@ -38,19 +44,29 @@ class ISPPlus(Predictor):
         cache_mb: float = 512,
         verbose: bool = False,
     ) -> None:
-        super().__init__(None, {"reg_u": 5, "reg_i": 3}, n_threads, cache_mb, verbose)
+        super().__init__(None, _BSL_OPTIONS, n_threads, cache_mb, verbose)
         get_rng(random_state)
         self.random_state = random_state
 
-    def _learn(self) -> None:
+    def _learn(self, stored: Arrays) -> None:
+        if stored:
+            self._blend = _stored_blend(stored)
+            return
         model = self._model
-        unit = unit_of(model.ratings)
-        learner = Learner(model.ratings, self._TERMS, model.baseline_options, unit, self.n_threads)
+        learner = Learner(model.ratings, self._TERMS, model.baseline_options, self.n_threads)
         self._blend = learner.learn(get_rng(self.random_state))
+
+    def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
+        if self._model.baseline_options != BaselineOptions.parse(_BSL_OPTIONS):
+            raise ValueError("its bsl_options were changed")
+        options, _ = super()._stored_state()
+        seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
+        arrays = {"blend_weights": self._blend.weights, "blend_typical": self._blend.typical}
+        return options | {"random_state": seed}, arrays
 
     def _build_engine(self, measure: Measure) -> BlendEngine:
         view, cache = measure.view, self._model.cache
-        return BlendEngine(Evidence(view, self._TERMS, unit_of(view.ratings), cache), self._blend)
+        return BlendEngine(Evidence(view, self._TERMS, view.ratings.unit, cache), self._blend)
 
     @property
     def sim(self) -> Floats:
@@ -65,3 +81,12 @@ class ISPPlus(Predictor):
             "ISPPlus learns its weights for its own measures, and cannot use another similarity. "
             "KNNBaseline and ISP can."
         )
+
+
+def _stored_blend(stored: Arrays) -> Blend:
+    n_features, n_pools = n_weights(TERMS)
+    weights = vector(stored, "blend_weights", "float64", n_features)
+    typical = vector(stored, "blend_typical", "float64", n_pools)
+    if not (np.abs(np.r_[weights, typical]).max() < 1e50 and typical.min() > 1e-50):
+        raise ValueError("the blend's weights are out of range")
+    return Blend(weights, typical)

@@ -18,16 +18,10 @@ from .terms import Profile, Term
 
 # A round holds out a tenth of the ratings. Rounds go on until there are enough examples.
 _ROUNDS, _ENOUGH, _MOST_PER_ROUND = 10, 50_000, 100_000
-# The least is also what keeps the blend of a tiny trainset near its baseline.
-_PENALTIES = np.logspace(1.5, 5, 15)
+# Divided by the root of the number of examples, which keeps a tiny trainset near its baseline.
+_PENALTIES = np.logspace(3.5, 7.5, 17)
 # Keeps a feature that hardly varies from being scaled up into a large one.
 _LEAST_SPREAD = 0.05
-
-
-def unit_of(ratings: Ratings) -> float:
-    """The standard deviation, or 1 where the ratings differ by rounding noise at most."""
-    spread = float(ratings.by_user.value.std())
-    return spread if spread > 1e-12 * abs(ratings.mean) else 1.0
 
 
 def held_out_rows(n_ratings: int, rng: np.random.RandomState) -> list[Offsets]:
@@ -52,7 +46,6 @@ class Learner:
     ratings: Ratings
     terms: Sequence[Term]
     baseline_options: BaselineOptions
-    unit: float
     n_threads: int | None
 
     def examples(self, held_out: Offsets) -> Examples:
@@ -69,14 +62,14 @@ class Learner:
         users, items = users[known], items[known]
 
         view = View(rest, False, cache(partial(self.baseline_options.fit, rest)))
-        evidence, biases = Evidence(view, self.terms, self.unit, Cache(0)), view.baselines()
+        evidence, biases = Evidence(view, self.terms, self.ratings.unit, Cache(0)), view.baselines()
         baselines = biases.mean + biases.users[users] + biases.items[items]
         sums = list(evidence.sums(users, items, self.n_threads))
         return Examples(
             evidence.users[:, users],
             evidence.items[:, items],
             np.array(sums).reshape(len(sums), 2, len(users)),
-            (lists.value[held_out][known] - baselines) / self.unit,
+            (lists.value[held_out][known] - baselines) / self.ratings.unit,
         )
 
     def learn(self, rng: np.random.RandomState) -> Blend:
@@ -112,9 +105,10 @@ def _ridge(columns: Floats, targets: Floats) -> Floats:
     strengths, axes = np.linalg.eigh(gram)
     along = np.einsum("fa,f->a", axes, np.einsum("fn,n->f", design, targets))
 
-    solutions = along / (strengths + _PENALTIES[:, None])
+    penalties = _PENALTIES[:, None] / np.sqrt(len(targets))
+    solutions = along / (strengths + penalties)
     errors = (targets**2).sum() - (solutions * (2 * along - strengths * solutions)).sum(axis=1)
-    freedom = len(targets) - (strengths / (strengths + _PENALTIES[:, None])).sum(axis=1)
+    freedom = len(targets) - (strengths / (strengths + penalties)).sum(axis=1)
     standardised = np.einsum("fa,a->f", axes, solutions[np.argmin(errors / freedom**2)])
     weights = standardised[1:] / scales
     return np.append(standardised[0] - (weights * means).sum(), weights)

@@ -54,6 +54,14 @@ class IdMap:
         """-1 stands for an unknown id."""
         return inner_ids(self.inner_of, raw_ids)
 
+    def require(self, raw: RawId) -> int:
+        if raw not in self.inner_of:
+            raise ValueError(f"The {self.kind} {raw!r} is not in the model.{self.type_hint([raw])}")
+        return self.inner_of[raw]
+
+    def take(self, inner: Ids) -> list[RawId]:
+        return list(map(self.raw.__getitem__, inner.tolist()))
+
     def mostly_unknown(self, inner: Ids, raw_at: Callable[[int], RawId]) -> str:
         """A sentence on a batch most of whose ids are unknown, or nothing."""
         if 2 * np.count_nonzero(inner < 0) <= len(inner):

@@ -33,6 +33,12 @@ class Ratings:
     def mean(self) -> float:
         return float(np.mean(self.by_user.value))
 
+    @cached_property
+    def unit(self) -> float:
+        """The standard deviation, or 1 where the ratings differ by rounding noise at most."""
+        spread = float(self.by_user.value.std())
+        return spread if spread > 1e-12 * abs(self.mean) else 1.0
+
     def inner_pairs(self, rows: list[Any]) -> tuple[Ids, Ids]:
         """The inner ids of (user, item, rating) rows."""
         users, items = inner_pairs(self.users.inner_of, self.items.inner_of, rows)

@@ -58,7 +58,9 @@ class Table:
         require_memory(_PYTHON_BYTES_PER_ROW * len(self), f"A list of {len(self):,} ratings")
         timestamps = None
         if with_timestamps:
-            timestamps = [None] * len(self) if self.timestamps is None else self.timestamps.tolist()
+            timestamps = (
+                [None] * len(self) if self.timestamps is None else self.timestamps.to_pylist()
+            )
         return write_rows(
             self.user_ids, self.item_ids, self.users, self.items, self.ratings, timestamps
         )

@@ -34,7 +34,7 @@ MEASURES: dict[str, type[Measure]] = {
     "bcf": all_pairs.BCF,
     "klcf": all_pairs.KLCF,
 }
-_OPTION_NAMES = {"name"}.union(*(measure.OPTIONS for measure in MEASURES.values()))
+SIM_OPTION_NAMES = {"name", "user_based"}.union(*(measure.OPTIONS for measure in MEASURES.values()))
 
 
 class UnknownMeasureError(ValueError, NameError):
@@ -56,7 +56,7 @@ class MeasureChoice:
         names: Collection[str] = MEASURES,
     ) -> "MeasureChoice":
         """Ignores the options of other measures, since a grid search crosses them."""
-        keys = _OPTION_NAMES | ({"user_based"} if argument == "sim_options" else set())
+        keys = SIM_OPTION_NAMES - (set() if argument == "sim_options" else {"user_based"})
         for key in given:
             checks.one_of(f"{argument} key", key, keys)
         name = given.get("name")
@@ -67,6 +67,14 @@ class MeasureChoice:
             for key, option in MEASURES[name.lower()].OPTIONS.items()
         }
         return cls(name.lower(), options)
+
+    @classmethod
+    def parse_named(cls, given: str | Mapping[str, Any], argument: str) -> "MeasureChoice":
+        """From a name, or from a dict with a name and options."""
+        return cls.parse(given if isinstance(given, Mapping) else {"name": given}, argument)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"name": self.name, **self.options}
 
     @property
     def uses_baselines(self) -> bool:

@@ -1,0 +1,1 @@
+"""Ranking, explanations and the model file format, on arrays."""

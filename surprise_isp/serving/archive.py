@@ -1,0 +1,83 @@
+"""The container of a model file: a NumPy .npz whose zip comment holds a checksum of the rest."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from ..runtime.arrays import Arrays
+from ..runtime.files import StrPath, replacing
+from ..runtime.memory import require_memory
+
+FORMAT_VERSION = 1
+
+_MARK = b"surprise_isp model, crc32 "
+_CHECKSUM_SIZE = 8
+_BYTES_PER_FILE_BYTE = 3
+
+
+class ModelFileError(ValueError):
+    """The file is not a whole, unaltered model that this version can read."""
+
+
+def _checksum(file: IO[bytes], size: int) -> bytes:
+    file.seek(0)
+    checksum = 0
+    for start in range(0, size, 2**20):
+        checksum = zlib.crc32(file.read(min(2**20, size - start)), checksum)
+    return b"%08x" % checksum
+
+
+def write_archive(path: StrPath, settings: Mapping[str, Any], arrays: Arrays) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **settings}).encode()
+    members: dict[str, Any] = {"settings": np.frombuffer(text, np.uint8), **arrays}
+    with replacing(path) as file:
+        np.savez(file, **members)
+        with zipfile.ZipFile(file, "a") as archive:
+            archive.comment = _MARK + bytes(_CHECKSUM_SIZE)
+        checksum = _checksum(file, file.seek(-_CHECKSUM_SIZE, os.SEEK_END))
+        file.seek(-_CHECKSUM_SIZE, os.SEEK_END)
+        file.write(checksum)
+
+
+def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
+    """The settings and the arrays, whose contents the caller must still check."""
+    with open(os.path.expanduser(path), "rb") as file:
+        size = file.seek(0, os.SEEK_END) - _CHECKSUM_SIZE
+        file.seek(max(0, size - len(_MARK)))
+        mark, checksum = file.read(len(_MARK)), file.read()
+        if mark != _MARK:
+            raise ModelFileError(
+                f"{path} is not a surprise_isp model file, or is truncated. "
+                "A file from surprise.dump.dump opens with surprise.dump.load."
+            )
+        if checksum != _checksum(file, size):
+            raise ModelFileError(f"{path} is damaged or was altered: its checksum does not match.")
+        require_memory(_BYTES_PER_FILE_BYTE * size, f"Loading {path}")
+        try:
+            arrays = _members(file, size)
+            settings = json.loads(arrays.pop("settings").tobytes())
+            version = settings.pop("format_version")
+        except Exception as error:
+            # The checksum holds, so the file was crafted; zipfile and NumPy raise many types.
+            raise ModelFileError(f"{path} is not a valid model file: {error!r}") from error
+    if version != FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has format version {version!r}, and this surprise_isp reads version "
+            f"{FORMAT_VERSION}. Upgrade surprise_isp to open a newer file."
+        )
+    return settings, arrays
+
+
+def _members(file: IO[bytes], size: int) -> Arrays:
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > size:
+            raise ValueError("its members are larger than the file")
+        return {
+            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), False)
+            for name in archive.namelist()
+        }

@@ -1,0 +1,74 @@
+"""Ratings to and from a model file. Kernels trust their indices, so reading checks every one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data._lists import Lists, merge_repeats, offsets_of, transposed_in_order
+from ..data.ids import IdMap
+from ..data.ratings import Ratings
+from ..runtime.arrays import Arrays
+
+
+def _plain_ids(ids: IdMap) -> list[Any]:
+    if set(map(type, ids.raw)) <= {str, int}:
+        return ids.raw
+    plain = [raw.item() if isinstance(raw, np.integer | np.str_) else raw for raw in ids.raw]
+    for raw in plain:
+        if type(raw) not in (str, int):
+            raise ValueError(f"its {ids.kind} id {raw!r} is neither a string nor an integer")
+    return plain
+
+
+def pack_ratings(ratings: Ratings) -> tuple[dict[str, Any], Arrays]:
+    settings = {
+        "users": _plain_ids(ratings.users),
+        "items": _plain_ids(ratings.items),
+        "rating_scale": [float(bound) for bound in ratings.scale],
+    }
+    arrays: Arrays = {
+        "user_offsets": ratings.by_user.offsets,
+        "user_items": ratings.by_user.index,
+        "user_ratings": ratings.by_user.value,
+        "item_users": ratings.by_item.index,
+    }
+    return settings, arrays
+
+
+def vector(arrays: Arrays, name: str, dtype: str, length: int) -> NDArray[Any]:
+    array = arrays[name]
+    if array.shape != (length,) or array.dtype.newbyteorder("=") != dtype:
+        raise ValueError(f"{name} must hold {length} values of type {dtype}")
+    return array.astype(dtype, copy=False)
+
+
+def _id_map(kind: str, raw_ids: Any) -> IdMap:
+    if not isinstance(raw_ids, list) or not set(map(type, raw_ids)) <= {str, int}:
+        raise ValueError(f"the {kind} ids must be strings or integers")
+    ids = IdMap.from_raw(kind, raw_ids)
+    if not 0 < len(ids) == len(raw_ids):
+        raise ValueError(f"the {kind} ids are missing or repeat")
+    return ids
+
+
+def unpack_ratings(settings: Mapping[str, Any], arrays: Arrays) -> Ratings:
+    users, items = _id_map("user", settings["users"]), _id_map("item", settings["items"])
+    offsets = vector(arrays, "user_offsets", "int64", len(users) + 1)
+    if offsets[0] != 0 or not (offsets[1:] > offsets[:-1]).all():
+        raise ValueError("user_offsets must ascend from 0")
+    index = vector(arrays, "user_items", "int32", offsets[-1])
+    raters = vector(arrays, "item_users", "int32", offsets[-1])
+    for ids, count in ((index, len(items)), (raters, len(users))):
+        if ids.min() < 0 or ids.max() >= count:
+            raise ValueError("an inner id is out of range")
+    values = vector(arrays, "user_ratings", "float64", offsets[-1])
+    by_user = Lists(offsets, index, values, len(items))
+    if merge_repeats(by_user) is not by_user:
+        raise ValueError("a (user, item) pair repeats")
+    by_item = transposed_in_order(by_user, offsets_of(index, len(items)), raters)
+    if by_item is None:
+        raise ValueError("item_users does not match user_items")
+    lowest, highest = map(float, settings["rating_scale"])
+    return Ratings(by_user, by_item, users, items, (lowest, highest))
