@@ -2,14 +2,19 @@
 
 from . import metrics
 from .algorithms.base import NotFittedError
+from .algorithms.catalog import load
 from .algorithms.isp import ISP, ISPZ
 from .algorithms.knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .algorithms.plus import ISPPlus
 from .data.folds import KFold
 from .data.synthetic import make_ratings
 from .evaluation.comparison import compare, sweep
+from .evaluation.plots import plot_sweep
 from .evaluation.results import Comparison
+from .export import write_recommendations
 from .loading.ratings import load_ratings
+from .serving.archive import ModelFileError
+from .serving.records import Explanation, Recommendation
 
 __version__ = "0.1.0"
 
@@ -17,16 +22,22 @@ __all__ = [
     "ISP",
     "ISPZ",
     "Comparison",
+    "Explanation",
     "ISPPlus",
     "KFold",
     "KNNBaseline",
     "KNNBasic",
     "KNNWithMeans",
     "KNNWithZScore",
+    "ModelFileError",
     "NotFittedError",
+    "Recommendation",
     "compare",
+    "load",
     "load_ratings",
     "make_ratings",
     "metrics",
+    "plot_sweep",
     "sweep",
+    "write_recommendations",
 ]

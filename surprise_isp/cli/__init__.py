@@ -4,7 +4,9 @@ import click
 
 from .. import __version__
 from .compare import compare
+from .fit import fit
 from .reporting import QuietGroup
+from .serve import explain, predict, recommend, similar
 
 
 @click.group(
@@ -12,9 +14,10 @@ from .reporting import QuietGroup
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Example: surprise-isp compare ml-100k",
 )
-@click.version_option(__version__)
+@click.version_option(__version__, prog_name="surprise-isp")
 def main() -> None:
     """Neighbourhood recommenders for sparse ratings."""
 
 
-main.add_command(compare)
+for command in (compare, fit, predict, recommend, explain, similar):
+    main.add_command(command)

@@ -1,5 +1,6 @@
 """Errors, warnings and progress, as a person at a terminal expects them."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -28,6 +29,8 @@ class QuietGroup(click.Group):
     """Ends a failed command with one message instead of a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             try:

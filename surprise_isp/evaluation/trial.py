@@ -10,8 +10,10 @@ from surprise.prediction_algorithms.knns import SymmetricAlgo
 
 from ..algorithms.base import Predictor
 from ..algorithms.k_nearest import KNearest, test_by_assigning_k
+from ..algorithms.recommender import Recommender
 from ..runtime.memory import require_memory
 from .outcomes import Outcomes, Training
+from .ranking import ranking_summary, relevant_items
 from .results import Record
 
 # What Surprise's kNNs allocate for each pair of users or items.
@@ -32,9 +34,22 @@ def require_room(algo: AlgoBase, trainset: Trainset) -> None:
 
 
 def run_trial(
-    algo: AlgoBase, trainset: Trainset, testset: list[Any], ks: Sequence[int] | None
+    algo: AlgoBase, fold: tuple[Trainset, list[Any]], ks: Sequence[int] | None, top_n: int | None
+) -> list[Record] | str:
+    """A record for each k, or one without k; or why the algorithm does not fit in memory."""
+    try:
+        return _records(algo, *fold, ks, top_n)
+    except MemoryError as error:
+        return str(error) or "It ran out of memory."
+
+
+def _records(
+    algo: AlgoBase,
+    trainset: Trainset,
+    testset: list[Any],
+    ks: Sequence[int] | None,
+    top_n: int | None,
 ) -> list[Record]:
-    """A record for each k, or one for an algorithm without k. `algo` is left unfitted."""
     require_room(algo, trainset)
     algo, training = copy.copy(algo), Training(trainset)
     if not isinstance(algo, Predictor):
@@ -58,9 +73,22 @@ def run_trial(
         outcomes = Outcomes.of(predictions, training, getattr(algo, "min_k", 1))
         records.append({"k": k, **outcomes.summary()})
         del predictions
+        if top_n and isinstance(algo, Recommender):
+            records[-1] |= _ranking_metrics(algo, k, testset, training, top_n)
     test_time /= len(records)
     times = {"fit_time": fit_time, "test_time": test_time, "time": fit_time + test_time}
     return [record | times for record in records]
+
+
+def _ranking_metrics(
+    algo: Recommender, k: int | None, testset: list[Any], training: Training, n: int
+) -> dict[str, float]:
+    if k is not None:
+        algo = copy.copy(algo)
+        algo.k = k
+    relevant = relevant_items(testset, training)
+    users = list(dict.fromkeys([*training.users.raw, *relevant]))
+    return ranking_summary(algo.recommend_all(n, users), relevant, training, n)
 
 
 def _predictions(

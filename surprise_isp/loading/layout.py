@@ -109,6 +109,8 @@ def _header(rows: list[Row], wanted: Wanted) -> int | None:
 def find_layout(text: bytes, wanted: Wanted, sep: str | None) -> Layout:
     if not text or text.isspace():
         raise ValueError("the file is empty.")
+    if text[:200].count(b"\0") > len(text[:200]) // 4:
+        raise ValueError("it is not text, or its encoding needs naming: encoding= (--encoding).")
     escape = "\\" if _BACKSLASH_QUOTE.search(text) else None
     samples, failures = {}, []
     for dialect in (Dialect(each, escape) for each in ([sep] if sep else _SEPARATORS)):

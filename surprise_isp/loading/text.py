@@ -1,6 +1,7 @@
 """Delimited text. pyarrow parses regular files, and the csv module those with uneven rows."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +16,7 @@ from .layout import Layout, find_layout
 from .source import Source
 
 # What Excel saves in Western locales. One-byte encodings are too alike to tell apart by a few ids.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -26,7 +27,9 @@ def to_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
             return raw.decode(encoding).removeprefix("\ufeff").encode(), []
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"cannot be read as {encoding}: {error}.") from error
-    match = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=10).best()
+    # Ids are not prose, so no reading is too messy, and of those that work the earliest is best.
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise ValueError("not text in a usual encoding. Name it with encoding= (--encoding).")
     note = "Read as Windows-1252; if names look wrong, give encoding= (--encoding)."

@@ -1,0 +1,73 @@
+"""A model file, and the ids and side files that are read against it."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..algorithms.catalog import load
+from ..data.ids import IdMap, RawId
+
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+model_argument = click.argument("model", type=INPUT)
+titles_option = click.option(
+    "--titles", type=INPUT, help="A file of item ids and names, to show the names as well."
+)
+_INTEGER = re.compile(r"[-+]?\d{1,100}(\.0*)?", re.ASCII)
+
+
+def as_model_id(ids: IdMap, given: RawId) -> RawId:
+    """Typed ids are text and those from Parquet may be numbers, whatever the model has."""
+    if given in ids.inner_of:
+        return given
+    if isinstance(given, str) and _INTEGER.fullmatch(given.strip()):
+        other: RawId = int(given.partition(".")[0])
+    else:
+        other = str(given)
+    return other if other in ids.inner_of or type(other) is type(ids.raw[0]) else given
+
+
+class SavedModel:
+    def __init__(self, path: Path, titles: Path | None, **text_options: Any) -> None:
+        self.algo, self._text_options = load(path), text_options
+        self.users, self.items = self.algo._model.ratings.users, self.algo._model.ratings.items
+        self.titles = None
+        if titles is not None:
+            from ..loading.tables import read_titles
+
+            self.titles = self._by_item(read_titles(titles, **text_options))
+            if self.titles.keys().isdisjoint(self.items.inner_of):
+                raise ValueError(
+                    f"{titles} names none of the model's items, such as {self.items.raw[0]!r}."
+                )
+
+    def _by_item(self, values: dict[RawId, Any]) -> dict[RawId, Any]:
+        return {as_model_id(self.items, item): value for item, value in values.items()}
+
+    def known_user(self, typed: str) -> RawId:
+        return self.users.raw[self.users.require(as_model_id(self.users, typed))]
+
+    def known_item(self, typed: str) -> RawId:
+        return self.items.raw[self.items.require(as_model_id(self.items, typed))]
+
+    def history(self, path: Path) -> dict[RawId, float]:
+        from ..loading.tables import read_history
+
+        history = self._by_item(read_history(path, **self._text_options))
+        if history.keys().isdisjoint(self.items.inner_of):
+            raise ValueError(
+                f"{path} rates none of the model's items, such as {self.items.raw[0]!r}."
+            )
+        return history
+
+    def pairs(self, path: Path) -> list[list[RawId]]:
+        """The users and the items."""
+        from ..loading.tables import read_pairs
+
+        columns = []
+        read = read_pairs(path, **self._text_options)
+        for ids, (distinct, codes) in zip((self.users, self.items), read, strict=True):
+            converted = [as_model_id(ids, given) for given in distinct]
+            columns.append([converted[code] for code in codes.tolist()])
+        return columns

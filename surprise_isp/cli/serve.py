@@ -1,0 +1,189 @@
+"""The commands that use a saved model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from ..export import recommendation_batches, with_titles, write_recommendations
+from ..runtime.text import printable
+from ..serving.records import Recommendation, Term
+from ..writing import WRITERS, Columns
+from .output import check_output, emit, output_option
+from .reporting import shows_progress
+from .saved_model import INPUT, SavedModel, model_argument, titles_option
+from .scheduler import connect, scheduler_option
+from .sources import text_options
+
+_count_option = click.option("-n", type=click.IntRange(1), default=10, help="How many to show.")
+_history_option = click.option(
+    "--history", type=INPUT, help="A file of items and ratings, for someone the model lacks."
+)
+
+
+def _columns(names: tuple[str, ...], rows: list[Any]) -> Columns:
+    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+
+
+@click.command(epilog="\b\nExample:\n  surprise-isp predict model.isp pairs.csv -o estimates.csv")
+@model_argument
+@click.argument("pairs", type=INPUT)
+@titles_option
+@output_option
+@text_options
+def predict(
+    model: Path, pairs: Path, titles: Path | None, output: Path | None, **text: Any
+) -> None:
+    """Estimate the rating of each (user, item) row in PAIRS.
+
+    Where no estimate is possible, it is the global mean and is marked so.
+    """
+    check_output(output, model, pairs, titles)
+    saved = SavedModel(model, titles, **text)
+    users, items = saved.pairs(pairs)
+    estimates = saved.algo.predict_many(users, items, nan_if_impossible=True)
+    impossible = np.isnan(estimates)
+    estimates[impossible] = saved.algo.default_prediction()
+    columns: Columns = {"user": users, "item": items, "estimate": estimates.tolist()}
+    emit(output, [with_titles(columns | {"impossible": impossible.tolist()}, saved.titles)])
+
+
+@click.command(
+    epilog="\b\nExamples:\n  surprise-isp recommend model.isp --user 196 --titles movies.csv\n"
+    "  surprise-isp recommend model.isp --all -o lists.parquet"
+)
+@model_argument
+@click.option("--user", metavar="ID", help="A user of the model.")
+@_history_option
+@click.option("--all", "everyone", is_flag=True, help="Every user of the model.")
+@_count_option
+@click.option(
+    "--rank-by",
+    type=click.Choice(["relevance", "estimate"]),
+    default="relevance",
+    help="Relevance is the chance of picking an item times the chance of liking it.",
+)
+@click.option(
+    "--min-ratings",
+    type=click.IntRange(0),
+    help="The fewest ratings that a listed item may have (5 when ranking by estimate).",
+)
+@titles_option
+@output_option
+@scheduler_option
+@text_options
+def recommend(
+    model: Path,
+    user: str | None,
+    history: Path | None,
+    everyone: bool,
+    n: int,
+    rank_by: str,
+    min_ratings: int | None,
+    titles: Path | None,
+    output: Path | None,
+    scheduler: str | None,
+    **text: Any,
+) -> None:
+    """List the best items that someone has not rated.
+
+    With --scheduler, --all writes a new folder of Parquet files at -o.
+    """
+    if [user is not None, history is not None, everyone].count(True) != 1:
+        raise click.UsageError("Give one of --user, --history and --all.")
+    if scheduler and not (
+        everyone and output and output.suffix.lower() not in WRITERS.keys() - {".parquet"}
+    ):
+        raise click.UsageError(
+            "--scheduler needs --all, and -o with a folder for the Parquet files."
+        )
+    check_output(output, model, history, titles)
+    saved = SavedModel(model, titles, **text)
+    options: dict[str, Any] = {"rank_by": rank_by, "min_ratings": min_ratings}
+    if scheduler and output:
+        with connect(scheduler) as client:
+            options |= {"client": client, "titles": saved.titles, "progress": shows_progress()}
+            write_recommendations(saved.algo, output, n, **options)
+    elif history:
+        found = saved.algo.recommend(n=n, history=saved.history(history), **options)
+        columns: Columns = {"rank": list(range(1, len(found) + 1))}
+        emit(output, [with_titles(columns | _columns(Recommendation._fields, found), saved.titles)])
+    else:
+        users = None if user is None else [saved.known_user(user)]
+        progress = everyone and output is not None and shows_progress()
+        batches = recommendation_batches(saved.algo, n, users, None, progress, **options)
+        emit(output, (with_titles(batch, saved.titles) for batch in batches))
+
+
+@click.command(
+    epilog="\b\nExamples:\n  surprise-isp explain model.isp 196 50\n"
+    "  surprise-isp explain model.isp 50 --history mine.csv"
+)
+@model_argument
+@click.argument("ids", nargs=-1, required=True, metavar="[USER] ITEM")
+@_history_option
+@_count_option
+@titles_option
+@output_option
+@text_options
+def explain(
+    model: Path,
+    ids: tuple[str, ...],
+    history: Path | None,
+    n: int,
+    titles: Path | None,
+    output: Path | None,
+    **text: Any,
+) -> None:
+    """Show which neighbours an estimate comes from. -o writes all of them."""
+    if len(ids) != (1 if history else 2):
+        raise click.UsageError("Give USER and ITEM, or ITEM and --history.")
+    check_output(output, model, history, titles)
+    saved = SavedModel(model, titles, **text)
+    item, names = saved.known_item(ids[-1]), saved.titles or {}
+    if history:
+        found = saved.algo.explain(None, item, history=saved.history(history))
+    else:
+        found = saved.algo.explain(saved.known_user(ids[0]), item)
+    if output is None:
+        who = history or f"user {found.user}"
+        click.echo(printable(f"Item {item} {names.get(item, '')}".rstrip() + f", for {who}") + "\n")
+        click.echo(found.table(n, names))
+        return
+    base = (found.base, None, None, None, None, "base", None)
+    columns = _columns(Term._fields, [base, *found.terms])
+    if titles:
+        columns["title"] = [
+            None,
+            *(names.get(t.neighbor) if t.kind == "item" else None for t in found.terms),
+        ]
+    emit(output, [columns])
+
+
+@click.command(epilog="\b\nExample:\n  surprise-isp similar model.isp 50 --measure overlap_cosine")
+@model_argument
+@click.argument("item")
+@_count_option
+@click.option("--measure", metavar="NAME", help="Another measure than the model's own.")
+@titles_option
+@output_option
+@text_options
+def similar(
+    model: Path,
+    item: str,
+    n: int,
+    measure: str | None,
+    titles: Path | None,
+    output: Path | None,
+    **text: Any,
+) -> None:
+    """List the items most similar to ITEM.
+
+    ISP's own measure finds items that are received alike. For items that the same people choose,
+    use --measure overlap_cosine.
+    """
+    check_output(output, model, titles)
+    saved = SavedModel(model, titles, **text)
+    found = saved.algo.similar_items(saved.known_item(item), n, measure=measure)
+    emit(output, [with_titles(_columns(("item", "similarity"), found), saved.titles)])

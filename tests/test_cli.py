@@ -1,0 +1,222 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from urllib.error import URLError
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from surprise.builtin_datasets import BUILTIN_DATASETS
+
+from surprise_isp import ISP, KFold, KNNBaseline, compare, load, load_ratings, plot_sweep, sweep
+from surprise_isp.cli import main, sources
+from surprise_isp.cli.algorithms import build_algorithm, parse_ks
+
+from .samples import trainset_of
+
+
+def run(*arguments, fails=False):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert (result.exit_code != 0) == fails, result.output
+    return result.stderr if fails else result.stdout
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, data):
+    monkeypatch.chdir(tmp_path)
+    rows = "".join(f"{u},{i},{r}\n" for u, i, r, _ in data.raw_ratings)
+    Path("ratings.csv").write_text("user,item,rating\n" + rows)
+    Path("titles.csv").write_text("item,title\n" + "".join(f"{n},Film {n}\n" for n in range(90)))
+    Path("mine.csv").write_text("item,rating\n1,5\n2,1\n")
+    Path("pairs.csv").write_text("user,item\n1,2\n3,4\nnobody,4\n")
+    run("fit", "ratings.csv", "-o", "model.isp")
+    return tmp_path
+
+
+def json_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def test_compare_without_data_is_labelled_synthetic():
+    lines = run("compare", "--folds", "2").splitlines()
+    assert lines[0].startswith("Synthetic data")
+    assert lines[3].split() == ["Algorithm", "k", "MAE", "RMSE", "F1", "RSP", "RPP", "Time", "(s)"]
+    assert [line.split()[0] for line in lines[4:]] == [
+        "ISP",
+        "ISPZ",
+        "ISPPlus",
+        "surprise.KNNBasic",
+    ]
+
+
+def test_compare_gives_the_librarys_figures(folder):
+    spec = "knnbaseline:name=pearson_baseline,user_based=False,reg_u=3"
+    options = [
+        "-k",
+        "5,9",
+        "--folds",
+        "3",
+        "--seed",
+        "2",
+        "--ranking",
+        "-n",
+        "4",
+        "--plot",
+        "k.svg",
+    ]
+    found = json.loads(
+        run("compare", "ratings.csv", "--algo", spec, "--algo", "SVD", *options, "--json")
+    )
+    algo = KNNBaseline(9, 1, {"name": "pearson_baseline", "user_based": False}, {"reg_u": 3})
+    [expected] = compare([algo], load_ratings("ratings.csv"), KFold(3, 2), top_n=4).summary()
+    assert [(s["algorithm"], s["k"]) for s in found["summary"]] == [
+        (spec, 5),
+        (spec, 9),
+        ("SVD", None),
+    ]
+    for name in ("rmse", "rmse_std", "ndcg", "coverage"):
+        assert found["summary"][1][name] == expected[name]
+    assert found["data"] == "ratings.csv: 2,500 ratings, 120 users, 90 items, scale 1 to 5"
+    assert "nDCG" in Path("k.svg").read_text()
+
+
+def test_names_in_a_plot_stay_text(data):
+    results = sweep({r"_$\bad$": ISP()}, data, [2, 4], cv=2)
+    figure = plot_sweep(results, metrics=["rmse"], title=r"$\worse$")
+    figure.canvas.draw()
+    figure.draw_without_rendering()
+    assert figure.axes[0].lines[0].get_ydata().tolist() == [s["rmse"] for s in results.summary()]
+    assert figure.axes[1].get_legend().get_texts()[0].get_text() == r"_$\bad$"
+
+
+def test_algorithm_and_k_syntax():
+    assert build_algorithm("ISP:k=3,substitute=None,delta=1e-3", 0).sim_options["delta"] == 0.001
+    assert build_algorithm("surprise.KNNBasic", 0).__module__.startswith("surprise.")
+    assert build_algorithm("SVD:n_factors=3", 7).random_state == 7
+    assert parse_ks("5, 10..40,1-3,50:60:5") == [5, 10, 20, 30, 40, 1, 2, 3, 50, 55, 60]
+
+
+def test_serving_commands_give_the_librarys_results(folder):
+    algo = load("model.isp")
+    run("predict", "model.isp", "pairs.csv", "-o", "out.jsonl")
+    expected = algo.test([("1", "2", 0), ("3", "4", 0), ("nobody", "4", 0)])
+    assert [tuple(row.values()) for row in json_lines("out.jsonl")] == [
+        (p.uid, p.iid, p.est, p.details["was_impossible"]) for p in expected
+    ]
+    run("recommend", "model.isp", "--all", "-n", "3", "-o", "out.parquet")
+    assert list(pd.read_parquet("out.parquet").itertuples(index=False)) == [
+        (user, rank, *entry)
+        for user, found in algo.recommend_all(3)
+        for rank, entry in enumerate(found, 1)
+    ]
+    run("recommend", "model.isp", "--history", "mine.csv", "-o", "out.csv")
+    expected = algo.recommend(history={"1": 5, "2": 1})
+    assert pd.read_csv("out.csv", dtype=str)["item"].tolist() == [r.item for r in expected]
+    run("explain", "model.isp", "9", "--history", "mine.csv", "-o", "out.parquet")
+    explained = algo.explain(None, "9", history={"1": 5, "2": 1})
+    assert pd.read_parquet("out.parquet")["contribution"].sum() == pytest.approx(
+        explained.unclipped
+    )
+
+    titled = ("model.isp", "--titles", "titles.csv")
+    assert (
+        f"Film {algo.recommend('3')[0].item} "
+        in run("recommend", *titled, "--user", "3").split("\n")[1]
+    )
+    assert f"Film {algo.similar_items('3')[0].id} " in run("similar", *titled, "3").split("\n")[1]
+    assert f"Film {algo.explain('3', '4').terms[0].neighbor} " in run("explain", *titled, "3", "4")
+
+
+def test_typed_ids_take_the_models_type(folder):
+    pd.read_csv("ratings.csv").to_parquet("ratings.parquet")
+    run("fit", "ratings.parquet", "-o", "numbers.isp")
+    for command in (["recommend", "--user", "3"], ["predict", "pairs.csv"], ["similar", "3"]):
+        tables = [
+            run(command[0], m, *command[1:], "--titles", "titles.csv")
+            for m in ("numbers.isp", "model.isp")
+        ]
+        assert tables[0] == tables[1]
+    run("similar", "numbers.isp", "3", "-o", "out.jsonl")
+    assert type(json_lines("out.jsonl")[0]["item"]) is int
+
+
+def test_ids_and_titles_stay_text(folder):
+    ids = ["=1+1", "@x", "-2+3", "-2", "\x1b[31mred", "a;=b"]
+    ISP().fit(trainset_of([("me", "seen", 3), *(("other", item, 4) for item in ids)])).save("m")
+    Path("titles.csv").write_text("item,title\n-2,+cmd\n")
+    command = ("recommend", "m", "--user", "me", "--titles", "titles.csv")
+    assert r"\x1b[31mred" in run(*command)
+    for name in ("out.csv", "out.jsonl", "out.parquet"):
+        run(*command, "-o", name)
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    assert [row["item"] for row in rows] == ["'=1+1", "'@x", "'-2+3", *ids[3:]]
+    assert rows[3]["title"] == "'+cmd"
+    assert [row["item"] for row in json_lines("out.jsonl")] == ids
+    assert pd.read_parquet("out.parquet")["item"].tolist() == ids
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("compare ml-10k", "Did you mean 'ml-100k'"),
+        ("compare --algo IPS", "Unknown algorithm 'IPS'"),
+        ("compare --algo SVD:factors=3", "Did you mean 'n_factors'"),
+        ("compare --algo surprise.KNNBasic:name=jmsd", "Allowed: cosine, msd"),
+        ("compare -k ten", "-k takes"),
+        ("compare --plot k.doc", "plot extension"),
+        ("fit ratings.csv -o ratings.csv", "also an input"),
+        ("fit ratings.csv -o m --algo SVD", "is Surprise's"),
+        ("fit ratings.csv -o no/such/m", "does not exist"),
+        ("fit pairs.csv -o m", "found no rows"),
+        ("fit ones.csv -o m", "implicit-feedback"),
+        ("predict model.isp pairs.csv -o ./pairs.csv", "also an input"),
+        ("predict ratings.csv pairs.csv", "not a surprise_isp model"),
+        ("recommend model.isp", "one of --user"),
+        ("recommend model.isp --user nobody", "user 'nobody' is not in the model"),
+        ("recommend model.isp --all -o out.xlsx", "output extension"),
+        ("recommend model.isp --history ones.csv", "2 users"),
+        ("explain model.isp 1", "USER and ITEM"),
+        ("similar model.isp 1 --measure jacard", "Did you mean 'jaccard'"),
+    ],
+)
+def test_errors_are_one_message_and_change_no_file(folder, arguments, message):
+    Path("ones.csv").write_text("user,item,rating\na,1,1\nb,1,1\n")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert message in run(*arguments.split(), fails=True)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_failed_download_says_what_to_do(tmp_path, monkeypatch):
+    def offline(name):
+        raise URLError("no route")
+
+    missing = BUILTIN_DATASETS["jester"]._replace(path=str(tmp_path / "jester.dat"))
+    monkeypatch.setitem(BUILTIN_DATASETS, "jester", missing)
+    monkeypatch.setattr(sources, "download_builtin_dataset", offline)
+    message = run("compare", "jester", fails=True)
+    assert missing.url in message
+    assert missing.path in message
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in main.commands)])
+def test_help_has_an_example(command):
+    assert f"surprise-isp {' '.join(command)}" in run(*command, "--help").split("Example")[1]
+
+
+def test_ctrl_c_ends_quietly(folder, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ISP, "fit", interrupted)
+    assert run("fit", "ratings.csv", "-o", "m", fails=True) == ""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes")
+def test_a_closed_pipe_ends_quietly(folder):
+    command = [sys.executable, "-m", "surprise_isp", "recommend", "model.isp", "--all", "-n", "80"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""

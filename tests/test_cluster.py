@@ -1,0 +1,142 @@
+"""On a real cluster of processes, bound to loopback."""
+
+import os
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import pytest
+import surprise
+from click.testing import CliRunner
+from distributed import Client, LocalCluster
+from surprise.model_selection import GridSearchCV
+
+from surprise_isp import ISP, ISPPlus, KFold, compare, make_ratings, sweep, write_recommendations
+from surprise_isp.cli import main
+
+
+@pytest.fixture(scope="module")
+def client():
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # Without a dashboard the scheduler still opens an HTTP port, by default on every interface.
+    loopback["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+def fragile_isp(marker, fail):
+    """An ISP that calls `fail` in the third batch that any one worker scores. Once only."""
+
+    class Fragile(ISP):
+        def _finish(self, *arguments, **options):
+            pid = os.getpid()
+            if pid != self.home:
+                log = Path(f"{marker}-{pid}")
+                with log.open("a") as file:
+                    file.write(".")
+                if log.stat().st_size == 3 and not marker.exists():
+                    marker.touch()
+                    fail()
+            return super()._finish(*arguments, **options)
+
+    algo = Fragile()
+    algo.home = os.getpid()
+    return algo
+
+
+def rows_of(algo, n):
+    return [
+        (user, rank, *entry)
+        for user, found in algo.recommend_all(n)
+        for rank, entry in enumerate(found, 1)
+    ]
+
+
+def stored_rows(folder):
+    assert (folder / "_SUCCESS").exists()
+    return list(pd.read_parquet(folder).itertuples(index=False))
+
+
+def without_times(results):
+    return [{k: v for k, v in record.items() if "time" not in k} for record in results]
+
+
+@pytest.mark.parametrize("make", [ISP, ISPPlus])
+def test_lists_equal_the_local_ones(client, make, fold, tmp_path):
+    algo = make().fit(fold[0])
+    write_recommendations(algo, tmp_path / "cluster", 5, client=client)
+    write_recommendations(algo, tmp_path / "local", 5)
+    assert stored_rows(tmp_path / "cluster") == stored_rows(tmp_path / "local") == rows_of(algo, 5)
+    assert len(list((tmp_path / "cluster").glob("part-*"))) > 2
+    plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+    assert not [name for names in plugins.values() for name in names if "surprise" in name]
+    with pytest.raises(FileExistsError):
+        write_recommendations(algo, tmp_path / "local", client=client)
+
+
+def test_each_worker_receives_the_model_once(client, fold, tmp_path):
+    class Counted(ISP):
+        def __setstate__(self, state):
+            vars(self).update(state)
+            with (tmp_path / f"received-{os.getpid()}").open("a") as file:
+                file.write(".")
+
+    write_recommendations(Counted().fit(fold[0]), tmp_path / "lists", client=client)
+    workers = client.run(os.getpid).values()
+    assert [(tmp_path / f"received-{pid}").read_text() for pid in workers] == [".", "."]
+
+
+def test_lists_survive_a_killed_worker(client, fold, tmp_path):
+    algo = fragile_isp(tmp_path / "killed", lambda: os._exit(1)).fit(fold[0])
+    write_recommendations(algo, tmp_path / "lists", 5, client=client)
+    assert (tmp_path / "killed").exists()
+    assert stored_rows(tmp_path / "lists") == rows_of(algo, 5)
+    client.wait_for_workers(2, timeout=60)
+
+
+def test_a_failed_job_leaves_no_output(client, fold, tmp_path):
+    algo = fragile_isp(tmp_path / "failed", lambda: 1 / 0).fit(fold[0])
+    (tmp_path / "out").mkdir()
+    with pytest.raises(ZeroDivisionError):
+        write_recommendations(algo, tmp_path / "out" / "lists", client=client)
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_comparisons_survive_a_killed_worker(client, data, tmp_path):
+    algos = [
+        fragile_isp(tmp_path / "killed", lambda: os._exit(1)),
+        surprise.KNNBasic(verbose=False),
+    ]
+    found = sweep(algos, data, [3, 10], cv=4, top_n=3, client=client)
+    assert (tmp_path / "killed").exists()
+    assert without_times(found) == without_times(sweep(algos, data, [3, 10], cv=4, top_n=3))
+    client.wait_for_workers(2, timeout=60)
+
+
+def test_grid_search_through_joblibs_dask_backend(client, data):
+    def search(n_jobs):
+        grid = GridSearchCV(ISP, {"k": [3, 10]}, cv=KFold(2, random_state=0), n_jobs=n_jobs)
+        grid.fit(data)
+        return grid.cv_results["mean_test_rmse"].tolist()
+
+    def tasks_run():
+        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+    before = tasks_run()
+    with client.as_current(), joblib.parallel_config("dask", client=client):
+        found = search(-1)
+    assert tasks_run() > before
+    assert found == search(1)
+
+
+def test_the_command_line(client, fold, tmp_path):
+    algo, scheduler = ISP().fit(fold[0]), ["--scheduler", client.scheduler.address]
+    algo.save(tmp_path / "model")
+    arguments = ["recommend", str(tmp_path / "model"), "--all", "-o", str(tmp_path / "lists")]
+    assert CliRunner().invoke(main, arguments + scheduler).exit_code == 0
+    assert stored_rows(tmp_path / "lists") == rows_of(algo, 10)
+    output = CliRunner().invoke(main, ["compare", "--algo", "ISP", *scheduler]).stdout
+    assert f"{compare([ISP()], make_ratings()).summary()[0]['rmse']:.4f}" in output
