@@ -1,0 +1,163 @@
+"""From a Parquet file to a saved model, predictions and lists, at up to 100 million ratings.
+
+Name parts to run only those: isp, others, lenskit, threads. The synthetic files are kept in
+benchmarks/results.
+"""
+
+import sys
+import tempfile
+from functools import cache, partial
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from surprise_isp import ISP, ISPZ, ISPPlus, KFold, KNNBaseline, load_ratings, make_ratings
+from surprise_isp.data.dataset import table_of
+
+from . import lenskit_peer
+from .harness import FIGURES, RESULTS, in_fresh_process, median_seconds, peak_mb, print_table, ratio
+
+SHAPES = {
+    "2.5M": (16_000, 20_000, 2_500_000),
+    "8M": (51_000, 35_000, 8_000_000),
+    "25M": (160_000, 60_000, 25_000_000),
+    "100M": (480_000, 18_000, 100_000_000),
+}
+ALGORITHMS = {
+    "ISP": ISP,
+    "KNNBaseline": partial(
+        KNNBaseline, sim_options={"name": "pearson_baseline", "user_based": False}, verbose=False
+    ),
+    "ISPZ": ISPZ,
+    "ISPPlus": ISPPlus,
+}
+STAGES = ("Load and split", "Fit", "Predict", "Save", "Top-10")
+
+
+def _write(size, path):
+    table = table_of(make_ratings(*SHAPES[size], seed=0))
+    columns = {"user": table.users, "item": table.items, "rating": table.ratings}
+    pyarrow.parquet.write_table(pa.table(columns), path)
+
+
+def parquet(size):
+    path = RESULTS / f"synthetic-{size}.parquet"
+    if not path.exists():
+        RESULTS.mkdir(exist_ok=True)
+        in_fresh_process(_write, size, path)
+    return path
+
+
+def split(path):
+    return next(KFold(5, random_state=0).split(load_ratings(path)))
+
+
+def _pipeline(kind, path, serve):
+    marks = [perf_counter()]
+    trainset, testset = split(path)
+    users, items = [row[0] for row in testset], [row[1] for row in testset]
+    ratings = np.fromiter((row[2] for row in testset), float)
+    del testset
+    marks.append(perf_counter())
+    algo = ALGORITHMS[kind]().fit(trainset)
+    marks.append(perf_counter())
+    estimates = algo.predict_many(users, items)
+    marks.append(perf_counter())
+    figures = {"peak": peak_mb(), "rmse": float(np.sqrt(np.mean((estimates - ratings) ** 2)))}
+    if serve:
+        with tempfile.TemporaryDirectory() as folder:
+            algo.save(Path(folder, "model"))
+        marks.append(perf_counter())
+        assert sum(len(found) == 10 for _, found in algo.recommend_all()) == trainset.n_users
+        marks.append(perf_counter())
+    return figures | dict(zip(STAGES, np.diff(marks).tolist(), strict=False)) | {"final": peak_mb()}
+
+
+@cache
+def measured(kind, size):
+    """The run with the median time, of three where they are quick."""
+    quick = kind == "ISP" and size != "100M"
+    runs = [
+        in_fresh_process(_pipeline, kind, parquet(size), kind == "ISP")
+        for _ in range(1 + 2 * quick)
+    ]
+    return sorted(runs, key=fit_and_predict)[len(runs) // 2]
+
+
+def fit_and_predict(figures):
+    return figures["Fit"] + figures["Predict"]
+
+
+def isp():
+    def row(size):
+        found = measured("ISP", size)
+        per_rating = 1e6 * found["peak"] / SHAPES[size][2]
+        return [size, *(found[stage] for stage in STAGES), per_rating, found["final"]]
+
+    header = ["Ratings", *STAGES, "Bytes a rating", "Peak MB"]
+    print_table("ISP, in seconds", header, map(row, SHAPES))
+    growth = ratio(*(fit_and_predict(measured("ISP", size)) for size in ("25M", "2.5M")))
+    print(f"\nFit + predict takes {growth} as long at 25M as at 2.5M.")
+
+
+def others():
+    from matplotlib.figure import Figure
+
+    def row(kind):
+        found = measured(kind, "25M")
+        return [kind, fit_and_predict(found), found["peak"], f"{found['rmse']:.4f}"]
+
+    print_table(
+        "At 25M", ["Class", "Fit + predict, seconds", "Peak MB", "RMSE"], map(row, ALGORITHMS)
+    )
+    figure = Figure(figsize=(9, 3.8), layout="constrained")
+    panels = {"Fit + predict (s)": fit_and_predict, "Peak memory (MB)": lambda found: found["peak"]}
+    for axes, (label, value) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        for kind in ALGORITHMS:
+            sizes = list(SHAPES)[: None if kind == "ISP" else -1]
+            values = [value(measured(kind, size)) for size in sizes]
+            axes.loglog([SHAPES[size][2] for size in sizes], values, "o-", label=kind)
+        axes.set_xticks([shape[2] for shape in SHAPES.values()], list(SHAPES))
+        axes.set(xlabel="Synthetic ratings", title=label)
+        axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(FIGURES / "scaling.png", dpi=110)
+
+
+def _arrays(path):
+    return lenskit_peer.as_arrays(*split(path))
+
+
+def lenskit():
+    theirs = lenskit_peer.run("predict", in_fresh_process(_arrays, parquet("25M")))
+    total = theirs["fit"] + theirs["predict"]
+    rows = [["LensKit's item kNN", total, None, theirs["peak_mb"], None]]
+    for kind in ("ISP", "KNNBaseline"):
+        found = measured(kind, "25M")
+        ours, peak = fit_and_predict(found), found["peak"]
+        rows.append([kind, ours, ratio(total, ours), peak, ratio(theirs["peak_mb"], peak)])
+    print_table("At 25M", ["Model", "Fit + predict, seconds", "Ratio", "Peak MB", "Ratio"], rows)
+
+
+def threads():
+    trainset, testset = split(parquet("2.5M"))
+    pairs = trainset.ratings.inner_pairs(testset)
+
+    def row(kind):
+        engine = ALGORITHMS[kind]().fit(trainset)._engine
+        one, two = (median_seconds(partial(engine.score, *pairs, n)) for n in (1, 2))
+        return kind, one, two, ratio(one, two)
+
+    print_table(
+        "Scoring at 2.5M, in seconds", ["Class", "One thread", "Two", "Ratio"], map(row, ALGORITHMS)
+    )
+
+
+PARTS = {"isp": isp, "others": others, "lenskit": lenskit, "threads": threads}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
