@@ -8,6 +8,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CHECKED = os.environ.get("SURPRISE_ISP_BOUNDSCHECK") == "1"
+BUILD = "build/checked" if CHECKED else "build"
 SHARED_UTILITIES = "surprise_isp.runtime._cython_utilities"
 
 # Fused multiply-add would round differently from one processor to the next, and ties between
@@ -27,7 +28,7 @@ extensions.append(Extension(SHARED_UTILITIES, [], extra_compile_args=FLAGS))
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir="build/checked" if CHECKED else "build/cython",
+        build_dir=f"{BUILD}/cython",
         shared_utility_qualified_name=SHARED_UTILITIES,
         compiler_directives={
             "language_level": 3,
@@ -38,5 +39,5 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
+    options={"build": {"build_base": BUILD}, "build_ext": {"parallel": os.cpu_count()}},
 )

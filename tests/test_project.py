@@ -1,0 +1,113 @@
+"""The layers, the examples in the docs, and the use of memory."""
+
+import gc
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from click.testing import CliRunner
+from surprise.builtin_datasets import BUILTIN_DATASETS
+
+import surprise_isp
+from surprise_isp import make_ratings
+from surprise_isp.cli import main
+from surprise_isp.similarity.registry import MEASURES
+
+from .algorithms import ALGORITHMS
+from .conftest import builtin
+
+ROOT = Path(__file__).parents[1]
+PACKAGE = Path(surprise_isp.__file__).parent
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_imports_follow_the_documented_layers():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "CONTRIBUTING.md").read_text("utf-8"), re.M)
+    height = {name: -place for place, row in enumerate(rows) for name in re.findall(r"\w+", row)}
+    n_checked = 0
+    for path in PACKAGE.rglob("*.p[yx]*"):
+        parts = path.relative_to(PACKAGE).with_suffix("").parts
+        if path.suffix != ".pyc" and not parts[0].startswith("__"):
+            upwards = rf"^\s*from \.{{{len(parts)}}}(\w+)"
+            for imported in re.findall(upwards, path.read_text("utf-8"), re.M):
+                assert height[imported] < height[parts[0]], f"{path} imports {imported}"
+                n_checked += 1
+    assert n_checked > 100
+
+
+def examples(page):
+    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+    """The commands of a page run here, and its Python in one namespace, top to bottom."""
+    monkeypatch.chdir(tmp_path)
+    namespace, measures = {"__name__": "__main__"}, dict(MEASURES)
+    try:
+        for language, code in examples(page):
+            for name in BUILTIN_DATASETS:
+                if name in code:
+                    builtin(name)
+            if language == "python":
+                exec(code, namespace)
+                continue
+            for command, shown in re.findall(
+                r"^\$ surprise-isp (.*)\n((?:(?!\$ ).*\n)*)", code, re.M
+            ):
+                result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
+                assert result.exit_code == 0, result.output
+                assert result.stdout.splitlines()[:1] == shown.splitlines()[:1] or not shown
+    finally:
+        MEASURES.clear()
+        MEASURES.update(measures)
+
+
+def test_every_measure_is_documented():
+    page = (ROOT / "docs" / "measures.md").read_text("utf-8")
+    assert [name for name in MEASURES if f"| `{name}` |" not in page] == []
+
+
+@pytest.mark.skipif(
+    "libasan" in psutil.Process().environ().get("LD_PRELOAD", ""), reason="quarantine"
+)
+def test_a_thousand_cycles_leak_nothing():
+    trainset = make_ratings(60, 50, 700).build_full_trainset()
+    testset = trainset.build_testset()[:200]
+    makers = [make for name, make in ALGORITHMS.items() if name != "ISPPlus"] * 3
+    makers.append(ALGORITHMS["ISPPlus"])
+
+    def usage_after(n_cycles):
+        for cycle in range(n_cycles):
+            algo = makers[cycle % len(makers)](verbose=False).fit(trainset)
+            algo.test(testset)
+            algo.predict("1", "2")
+            algo.recommend(history={"1": 5})
+        gc.collect()
+        return sys.getallocatedblocks(), psutil.Process().memory_info().rss
+
+    before, after = usage_after(100), usage_after(1000)
+    assert after[0] - before[0] < 500
+    assert after[1] - before[1] < 2_000_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+@pytest.mark.parametrize(
+    "job", ["make_ratings(10**6, 10**5, 10**8)", "algo.sim", "big.build_full_trainset()"]
+)
+def test_a_job_past_a_memory_cap_is_refused_with_its_size(job):
+    script = f"""
+import psutil, resource
+from surprise_isp import ISP, make_ratings
+algo = ISP().fit(make_ratings(100, 9000, 20_000).build_full_trainset())
+big = make_ratings(9000, 9000, 2_000_000) if "big" in {job!r} else None
+cap = psutil.Process().memory_info().vms + 50_000_000
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+{job}
+"""
+    stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert re.search(r"MemoryError: .* needs [\d.]+ [MG]B of memory, and [\d.]+ MB is", stderr)
