@@ -1,5 +1,6 @@
 """The drop-in classes against the installed Surprise."""
 
+import copy
 import itertools
 import pickle
 
@@ -146,3 +147,33 @@ def test_no_neighbour_with_min_k_zero():
 
 def test_z_scores_of_constant_ratings():
     assert KNNWithZScore().fit(grid("2 2 / 2 .")).predict("u2", "i2").est == 2
+
+
+def test_a_copys_sim_is_its_own(fold):
+    algo = KNNBasic().fit(fold[0])
+    expected, other = algo.test(fold[1]), copy.copy(algo)
+    other.sim = np.ones((algo.n_x, algo.n_x))
+    algo.k = 40
+    assert algo.test(fold[1]) == expected != other.test(fold[1])
+    del other.sim
+    assert other.test(fold[1]) == expected
+
+
+def test_edited_biases_survive_pickling(fold):
+    ours, theirs = (algo.fit(fold[0]) for algo in both("KNNBaseline", {"name": "pearson_baseline"}))
+    for algo in (ours, theirs):
+        algo.bi *= 0.5
+    assert_same_predictions(ours, theirs, fold[1])
+    assert_same_predictions(pickle.loads(pickle.dumps(ours)), theirs, fold[1])
+    np.testing.assert_allclose(ours.compute_similarities(), theirs.compute_similarities())
+
+
+def test_a_subclass_may_add_options_and_call_up(fold):
+    def amplified(library):
+        class Amplified(library.KNNBasic):
+            def compute_similarities(self):
+                return super().compute_similarities() ** self.sim_options["power"]
+
+        return Amplified(sim_options={"name": "cosine", "power": 2}).fit(fold[0])
+
+    assert_same_predictions(amplified(surprise_isp), amplified(surprise), fold[1])

@@ -48,6 +48,9 @@ SAVED_AS = {
     "padded title": "Ratings,,\n,,\n" + CLEAN,
     "title without header": "My ratings\n" + BODY,
     "comment": "# 4 ratings, 3 users\n" + BODY,
+    "commented header": "# " + CLEAN.replace(",", " "),
+    "title above spaces": "Movie ratings by user\n" + CLEAN.replace(",", " "),
+    "joined files": BODY.replace("NA", "\ufeffNA"),
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "other names and order": "STARS,Movie ID,userId\n" + each_line("{2},{1},{0}", BODY),
     "one unusual name": "user,wine,rating\n" + BODY,
@@ -79,7 +82,7 @@ def triples(data):
     return [row[:3] for row in data.raw_ratings]
 
 
-@pytest.mark.filterwarnings("ignore:Skipped . title", "ignore:Read as Windows")
+@pytest.mark.filterwarnings("ignore:Skipped . title", "ignore:Read ")
 @pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
 def test_a_file_as_people_save_it(read, content):
     data = read(content)
@@ -132,6 +135,13 @@ def test_whatever_a_csv_writer_saves(read, ratings, sep, quoting, ending, order,
         ("user;item;rating\n1;2;1,250\n", "line 2: the rating '1,250' may be in thousands"),
         ("a,b,c\n" + BODY, "0: 'a', 1: 'b', 2: 'c'.*user="),
         ("user,item,rating,score\n1,2,3,4\n", "'rating' and 'score' could each be the rating"),
+        ("0,7,1,3\n1,7,2,4\n2,8,1,5\n", "may number the rows"),
+        ("user,shop_id,title,rating\n1,2,Great,4\n", "'title' and 'shop_id' could each be"),
+        ("movie,year,rating\n1,1999,4\n", "usual name for the user"),
+        ("1,2,3\n2,3,4\n" + CLEAN, "line 3: the rating 'rating'"),
+        (CLEAN + "8,x 3\n", "line 6: expected 3 values"),
+        ("1 2 3\n" + BODY, "line 1: expected 3 values"),
+        ('user,item,rating\n1,"Al,4\n2,b,3\n3,12",5\n', "line 2: a quote is left open"),
         ("1,2,881250949,3\n", "ratings look like times"),
         ("user,item,rating,date\n1,2,3,soon\n1,2,4,later\n", "line 2: the time 'soon'"),
         ("user,item,rating,date\n1,2,3,01/02/2024\n1,2,4,02/01/2024\n", "day_first"),
@@ -170,6 +180,8 @@ def test_options_settle_what_is_ambiguous(read):
         ("01/02/2024", "13/01/2024", {}),
         ("2/1/2024 1:00 PM", "1/13/2024 2:00 PM", {}),
         ("01.02.2024", "02.01.2024", {"day_first": True}),
+        ("20240201", "20240102", {}),
+        ("2024-01-01", "", {}),
         ("1 Feb 2024", "9 Jan 2024", {}),
     ],
 )
@@ -180,6 +192,26 @@ def test_a_repeated_pair_keeps_its_latest_rating(read, header, later, earlier, o
     content = f"{header}u,a,5,{later}\nv,a,2,{later}\nu,a,1,{earlier}\n"
     with pytest.warns(UserWarning, match="1 repeated.*by timestamp"):
         assert triples(read(content, **options)) == [("u", "a", 5), ("v", "a", 2)]
+
+
+@pytest.mark.filterwarnings("ignore:Dropped 1 repeated")
+@pytest.mark.parametrize(
+    "content",
+    [
+        "user,item,rating,date,time\nu,a,5,2024-03-01,18:00\nu,a,1,2024-03-01,09:00\n",
+        "user,item,rating,created_at,updated_at\nu,a,5,2023-01-01,2024-06-01\nu,a,1,2023-03-01,\n",
+    ],
+)
+def test_two_time_columns(read, content):
+    assert triples(read(content)) == [("u", "a", 5)]
+
+
+def test_rows_that_resemble_something_else_are_kept(read):
+    assert triples(read("#ann,a,4\nbob,b,3\n"))[0] == ("#ann", "a", 4)
+    escaped = 'user,item,rating\nCORP\\ann,"say \\"hi\\"",4\n'
+    assert triples(read(escaped)) == [("CORP\\ann", 'say "hi"', 4)]
+    assert read("alice,book\nbob,game\n", tables.read_pairs)[0][0] == ["alice", "bob"]
+    assert read("1,2003,Planet\n2,2004,Isle\n", tables.read_titles) == {"1": "Planet", "2": "Isle"}
 
 
 def test_repeats_and_empty_ratings_are_counted(read):

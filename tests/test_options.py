@@ -22,7 +22,7 @@ from .samples import worked_example
         ({"sim_options": {"name": "z_kl", "bin_width": 0}}, "bin_width"),
         ({"sim_options": {"name": "z_kl", "bin_width": 1e-9}}, "10,001 bins"),
         ({"substitute": "zkl"}, "Did you mean 'z_kl'"),
-        ({"substitute": {"alpha": True}}, "substitute name None"),
+        ({"substitute": {"name": "pearson"}}, "Allowed: vague_kl, z_kl"),
         ({"bsl_options": {"method": "asl"}}, "Did you mean 'als'"),
         ({"bsl_options": {"regu": 1}}, "Did you mean 'reg_u'"),
     ],

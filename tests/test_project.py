@@ -43,7 +43,7 @@ def examples(page):
     return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
     """The commands of a page run here, and its Python in one namespace, top to bottom."""
     monkeypatch.chdir(tmp_path)

@@ -28,7 +28,7 @@ def test_selection_equals_a_stable_sort(n, k, n_distinct, direction):
 
 
 @pytest.mark.parametrize("n_threads", [1, 4])
-@pytest.mark.parametrize("total", [0, 10, 5000])
+@pytest.mark.parametrize("total", [0, 3, 5000])
 def test_blocks_cover_the_work_once(total, n_threads):
     visits, threads = np.zeros(total), set()
 
@@ -39,7 +39,7 @@ def test_blocks_cover_the_work_once(total, n_threads):
 
     run_blocks(work, total, n_threads)
     assert (visits == 1).all()
-    assert (len(threads) > 1) == (total > 64 and n_threads > 1)
+    assert (len(threads) > 1) == (total > 5 and n_threads > 1)
 
 
 def test_an_error_on_a_helper_thread_reaches_the_caller():

@@ -1,8 +1,11 @@
 """What every algorithm here shares: fitting, predicting, and Surprise's view of similarities."""
 
+import copy
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, TypeVar
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
@@ -14,11 +17,14 @@ from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
 from ..scoring.engine import Engine, Results
 from ..similarity.measure import Measure
-from ..similarity.registry import MeasureChoice
+from ..similarity.registry import MEASURES, SIM_OPTION_NAMES, MeasureChoice
 from ._predictions import details_of, make_predictions, reason_for
 from .model import Model
 
 _Self = TypeVar("_Self", bound="Predictor")
+
+# Two threads that ask for `.sim` at once must get the same matrix.
+_BUILDING_SIM = threading.Lock()
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -71,7 +77,7 @@ class Predictor(AlgoBase, ABC):
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if name in self._LIVE_ATTRIBUTES:
+        if name in self._LIVE_ATTRIBUTES or name == "_fitted":
             self._built_engine = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,7 +86,8 @@ class Predictor(AlgoBase, ABC):
     @property
     def _model(self) -> Model:
         if self._fitted is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted: call fit(trainset).")
+            advice = "its fit must call super().fit" if "trainset" in vars(self) else "call fit"
+            raise NotFittedError(f"This {type(self).__name__} is not fitted: {advice}(trainset).")
         return self._fitted
 
     @property
@@ -100,17 +107,20 @@ class Predictor(AlgoBase, ABC):
     def _check_resources(self) -> None:
         checks.not_negative("cache_mb", self.cache_mb)
         if self.n_threads is not None:
-            checks.whole_number("n_threads", self.n_threads, 1)
+            self.n_threads = checks.whole_number("n_threads", self.n_threads, 1)
+
+    def _sim_options(self) -> dict[str, Any]:
+        """A subclass with its own similarity is free to have its own options and names."""
+        given = self._SIM_DEFAULTS | checks.option_dict("sim_options", self.sim_options)
+        if self._overrides("compute_similarities"):
+            return {key: given[key] for key in given.keys() & SIM_OPTION_NAMES}
+        return given
 
     def _parse_options(self) -> tuple[bool, MeasureChoice, BaselineOptions]:
-        given = self._SIM_DEFAULTS | checks.option_dict("sim_options", self.sim_options)
-        try:
-            choice = MeasureChoice.parse(given)
-        except ValueError:
-            # A subclass with its own similarity is free to have its own names and options.
-            if not self._overrides("compute_similarities"):
-                raise
-            choice = MeasureChoice.parse(self._SIM_DEFAULTS)
+        given = self._sim_options()
+        if self._overrides("compute_similarities") and str(given["name"]).lower() not in MEASURES:
+            given["name"] = self._SIM_DEFAULTS["name"]
+        choice = MeasureChoice.parse(given)
         user_based = checks.flag("user_based", given["user_based"])
         return user_based, choice, BaselineOptions.parse(self.bsl_options)
 
@@ -134,10 +144,11 @@ class Predictor(AlgoBase, ABC):
 
     def _adopt(self, trainset: Trainset, model: Model, stored: Arrays) -> None:
         super().fit(trainset)
-        self._fitted, self._built_engine = model, None
+        self._fitted = model
         if self._USES_BASELINES or model.choice.uses_baselines:
             self.bu, self.bi = self.compute_baselines()
-            model.given_baselines = self._current_baselines()
+            # Later edits of `bu` and `bi` reach the estimates but, as in Surprise, not the measure.
+            model.given_baselines = copy.deepcopy(self._current_baselines())
         self._learn(stored)
         if self._overrides("compute_similarities"):
             self.sim = self.compute_similarities()
@@ -163,21 +174,26 @@ class Predictor(AlgoBase, ABC):
     @property
     def sim(self) -> Floats:
         """The dense similarity matrix, built on first use. Edits and assignments are honoured."""
-        matrix = self._model.matrix
-        if matrix is None:
-            matrix = self._model.build_matrix(self.n_threads)
-            self._built_engine = None
-        return matrix
+        with _BUILDING_SIM:
+            if self._model.matrix is None:
+                self._fitted = self._model.with_built_matrix(self.n_threads)
+            return cast(Floats, self._model.matrix)
 
     @sim.setter
     def sim(self, matrix: Any) -> None:
-        self._model.assign_matrix(matrix)
-        self._built_engine = None
+        if matrix is not None or self._fitted is not None:
+            self._fitted = self._model.with_given_matrix(matrix)
+
+    @sim.deleter
+    def sim(self) -> None:
+        self._fitted = self._fitted and self._fitted.with_given_matrix(None)
 
     def compute_similarities(self) -> Floats:
         """A new dense matrix; row a holds the similarities that are used to predict for a."""
-        choice = MeasureChoice.parse(self._SIM_DEFAULTS | self.sim_options)
-        return choice.build(self._model.view).matrix(self.n_threads)
+        view, choice = self._model.view, MeasureChoice.parse(self._sim_options())
+        if self.bu is not None:
+            view = replace(view, baselines=self._current_baselines)
+        return choice.build(view).matrix(self.n_threads)
 
     def get_neighbors(self, iid: int, k: int) -> list[int]:
         """The inner ids of the k nearest others; ties go to the lower id."""

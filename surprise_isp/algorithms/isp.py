@@ -109,4 +109,6 @@ def _parse_substitute(substitute: Substitute) -> MeasureChoice | None:
         return None
     given = substitute if isinstance(substitute, Mapping) else {"name": substitute}
     # Alpha between users would weigh a stand-in at about 2.5 times the user's own rating.
-    return MeasureChoice.parse({"alpha": False, **given}, "substitute", ("vague_kl", "z_kl"))
+    return MeasureChoice.parse(
+        {"name": "vague_kl", "alpha": False, **given}, "substitute", ("vague_kl", "z_kl")
+    )

@@ -47,7 +47,7 @@ class Model:
 
     @cached_property
     def cache(self) -> Cache:
-        return Cache(min(int(self.cache_mb * 10**6), 2**62))
+        return Cache(int(min(self.cache_mb * 10**6, 2**62)))
 
     @cached_property
     def view(self) -> View:
@@ -81,22 +81,30 @@ class Model:
             return self.computed_measure
         return GivenMatrix(self.matrix, self.computed_measure)
 
-    def build_matrix(self, n_threads: int | None) -> Floats:
+    def with_built_matrix(self, n_threads: int | None) -> "Model":
         matrix = self.computed_measure.matrix(n_threads)
-        self._checksum, self.matrix = zlib.crc32(matrix.data), matrix
-        return matrix
+        return self._with(matrix, zlib.crc32(matrix.data))
 
-    def assign_matrix(self, given: Any) -> None:
-        n = (self.ratings.by_user if self.user_based else self.ratings.by_item).n_rows
+    def with_given_matrix(self, given: Any) -> "Model":
+        """None goes back to the measure."""
+        if given is None:
+            return self._with(None, None)
+        n = self.view.x.n_rows
         if np.shape(given) != (n, n) or hasattr(given, "toarray"):
             raise ValueError(
                 f"sim must be a dense {n} x {n} array, "
                 f"got a {type(given).__name__} of shape {np.shape(given)}."
             )
         matrix = np.asarray(given, dtype=np.float64)
-        if not np.isfinite([matrix.min(), matrix.max()]).all():
-            raise ValueError("sim holds NaN or infinite values; use 0 for no similarity.")
-        self._checksum, self.matrix = None, matrix
+        if not matrix.max() < np.inf:
+            raise ValueError("sim holds NaN or infinity; use 0 for no similarity.")
+        return self._with(matrix, None)
+
+    def _with(self, matrix: Floats | None, checksum: int | None) -> "Model":
+        """A new model, since copies of an algorithm share theirs."""
+        model = object.__new__(Model)
+        vars(model).update(vars(self), matrix=matrix, _checksum=checksum)
+        return model
 
     def has_own_matrix(self) -> bool:
         """Whether the caller assigned the matrix, or edited ours."""

@@ -82,6 +82,10 @@ class ISPPlus(Recommender):
             "KNNBaseline and ISP can."
         )
 
+    @sim.deleter
+    def sim(self) -> None:
+        self._fitted = self._model.with_given_matrix(None)
+
 
 def _stored_blend(stored: Arrays) -> Blend:
     n_features, n_pools = n_weights(TERMS)

@@ -54,10 +54,7 @@ class Recommender(Predictor):
         request = make_request(model, self.n_threads, n, candidates, exclude, rank_by, min_ratings)
         lists = None if history is None else read_history(model.ratings, user, history)
         if lists is None:
-            if user not in model.ratings.users.inner_of and (
-                hint := model.ratings.users.type_hint([user])
-            ):
-                checks.warn(hint.strip())
+            model.ratings.users.find(user)
             block = self._block(request, [user])
         else:
             estimate = partial(self._estimates, self._history_engine(lists))
@@ -148,10 +145,7 @@ class Recommender(Predictor):
     ) -> Explanation:
         """An estimate, as a base and one term per neighbour. With a history, `user` is None."""
         ratings, engine = self._model.ratings, self._own_engine("explain")
-        inner_user, inner_item = (
-            ratings.users.inner_of.get(user, -1),
-            ratings.items.inner_of.get(item, -1),
-        )
+        inner_user, inner_item = ratings.users.find(user), ratings.items.find(item)
         if history is not None and (lists := read_history(ratings, user, history)) is not None:
             engine, inner_user = self._history_engine(lists), 0
         unclipped, base, reasons = engine.trace(inner_user, inner_item)

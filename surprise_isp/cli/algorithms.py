@@ -40,7 +40,8 @@ def _value(text: str) -> Any:
 
 def _options(algorithm: Any, assignments: str) -> dict[str, Any]:
     """Puts each option where the class takes it."""
-    parameters = set(inspect.signature(algorithm).parameters)
+    signature = inspect.signature(algorithm).parameters
+    parameters = set(signature)
     homes: dict[str, str | None] = {}
     if "bsl_options" in parameters or "sim_options" in parameters:
         homes |= dict.fromkeys(_BSL_OPTION_NAMES, "bsl_options")
@@ -53,7 +54,10 @@ def _options(algorithm: Any, assignments: str) -> dict[str, Any]:
         if not equals:
             raise ValueError(f"Expected OPTION=VALUE after the algorithm's name, got {key!r}.")
         home = homes[checks.one_of(f"{algorithm.__name__} option", key, homes)]
-        (options.setdefault(home, {}) if home else options)[key] = _value(text)
+        value = _value(text)
+        if not home and isinstance(signature[key].default, int | float) and isinstance(value, str):
+            raise ValueError(f"{algorithm.__name__}'s {key} cannot be {text!r}.")
+        (options.setdefault(home, {}) if home else options)[key] = value
     return options
 
 

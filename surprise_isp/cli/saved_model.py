@@ -1,6 +1,7 @@
 """A model file, and the ids and side files that are read against it."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,14 @@ _INTEGER = re.compile(r"[-+]?\d{1,100}(\.0*)?", re.ASCII)
 
 def as_model_id(ids: IdMap, given: RawId) -> RawId:
     """Typed ids are text and those from Parquet may be numbers, whatever the model has."""
-    if given in ids.inner_of:
-        return given
-    if isinstance(given, str) and _INTEGER.fullmatch(given.strip()):
-        other: RawId = int(given.partition(".")[0])
-    else:
-        other = str(given)
-    return other if other in ids.inner_of or type(other) is type(ids.raw[0]) else given
+    spellings = [given, str(given)]
+    if isinstance(given, str) and _INTEGER.fullmatch(given):
+        whole = given.partition(".")[0]
+        spellings += [whole, int(whole)]
+    known = (spelling for spelling in spellings if spelling in ids.inner_of)
+    # An unknown id takes the model's type if it can, so that an output column has one type.
+    alike = (spelling for spelling in spellings if type(spelling) is type(ids.raw[0]))
+    return next(chain(known, alike), given)
 
 
 class SavedModel:
@@ -36,14 +38,17 @@ class SavedModel:
         if titles is not None:
             from ..loading.tables import read_titles
 
-            self.titles = self._by_item(read_titles(titles, **text_options))
-            if self.titles.keys().isdisjoint(self.items.inner_of):
-                raise ValueError(
-                    f"{titles} names none of the model's items, such as {self.items.raw[0]!r}."
-                )
+            found = read_titles(titles, encoding=text_options["encoding"])
+            self.titles = self._by_item(titles, found)
 
-    def _by_item(self, values: dict[RawId, Any]) -> dict[RawId, Any]:
-        return {as_model_id(self.items, item): value for item, value in values.items()}
+    def _by_item(self, path: Path, values: dict[RawId, Any]) -> dict[RawId, Any]:
+        converted = {as_model_id(self.items, item): value for item, value in values.items()}
+        if converted.keys().isdisjoint(self.items.inner_of):
+            raise ValueError(
+                f"{path} has none of the model's items. Its ids are like {list(values)[:3]}, "
+                f"and the model's like {self.items.raw[:3]}."
+            )
+        return converted
 
     def known_user(self, typed: str) -> RawId:
         return self.users.raw[self.users.require(as_model_id(self.users, typed))]
@@ -54,12 +59,7 @@ class SavedModel:
     def history(self, path: Path) -> dict[RawId, float]:
         from ..loading.tables import read_history
 
-        history = self._by_item(read_history(path, **self._text_options))
-        if history.keys().isdisjoint(self.items.inner_of):
-            raise ValueError(
-                f"{path} rates none of the model's items, such as {self.items.raw[0]!r}."
-            )
-        return history
+        return self._by_item(path, read_history(path, **self._text_options))
 
     def pairs(self, path: Path) -> list[list[RawId]]:
         """The users and the items."""

@@ -32,9 +32,9 @@ def _separator(_context: click.Context, _option: click.Parameter, text: str | No
 
 def text_options(command: _F) -> _F:
     command = click.option("--encoding", help="The text encoding, if it is not found.")(command)
-    return click.option("--sep", callback=_separator, help="The separator, if it is not found.")(
-        command
-    )
+    return click.option(
+        "--sep", callback=_separator, help="The separator, if it is not found (not for --titles)."
+    )(command)
 
 
 def reading_options(command: _F) -> _F:

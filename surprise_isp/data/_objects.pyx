@@ -139,7 +139,10 @@ def inner_pairs(dict inner_user, dict inner_item, list rows):
     for t in range(users.shape[0]):
         allow_interrupt(t)
         prefetch_row(rows, t, 3)
-        user, item, _ = rows[t]
+        try:
+            user, item, _ = rows[t]
+        except (TypeError, ValueError):
+            raise ValueError(f"Expected (user, item, rating), got {rows[t]!r}.") from None
         users[t] = find(inner_user, user)
         items[t] = find(inner_item, item)
     return user_result, item_result

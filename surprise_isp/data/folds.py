@@ -22,13 +22,14 @@ class KFold(model_selection.KFold):
 
     def _split_tables(self, data: Dataset) -> Iterator[tuple[ArrayTrainset, Table]]:
         table = table_of(data)
-        if whole_number("n_splits", self.n_splits, 2) > len(table):
+        n_splits = whole_number("n_splits", self.n_splits, 2)
+        if n_splits > len(table):
             raise ValueError(f"Cannot make {self.n_splits} folds of {len(table)} ratings.")
         order = np.arange(len(table), dtype=np.min_scalar_type(-len(table)))
         if self.shuffle:
             get_rng(self.random_state).shuffle(order)
         stop = 0
-        for held_out in np.array_split(order, self.n_splits):
+        for held_out in np.array_split(order, n_splits):
             start, stop = stop, stop + len(held_out)
             yield (
                 table.trainset(data.reader.rating_scale, np.r_[order[:start], order[stop:]]),

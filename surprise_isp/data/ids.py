@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import Ids
+from ..runtime.checks import warn
 from ._objects import inner_ids
 
 RawId = Hashable
@@ -53,6 +54,14 @@ class IdMap:
     def inner(self, raw_ids: list[RawId]) -> Ids:
         """-1 stands for an unknown id."""
         return inner_ids(self.inner_of, raw_ids)
+
+    def find(self, raw: RawId) -> int:
+        """-1 for an unknown id, with a warning if it exists as another type."""
+        if not isinstance(raw, Hashable):
+            raise TypeError(f"Expected one {self.kind} id, got a {type(raw).__name__}.")
+        if raw not in self.inner_of and (hint := self.type_hint([raw])):
+            warn(hint.strip())
+        return self.inner_of.get(raw, -1)
 
     def require(self, raw: RawId) -> int:
         if raw not in self.inner_of:

@@ -25,7 +25,8 @@ def make_ratings(
     """
     n_users = whole_number("n_users", n_users, 1)
     n_items = whole_number("n_items", n_items, 1)
-    if whole_number("n_ratings", n_ratings, 1) > n_users * n_items:
+    n_ratings = whole_number("n_ratings", n_ratings, 1)
+    if n_ratings > n_users * n_items:
         raise ValueError(
             f"n_ratings is {n_ratings:,}, but {n_users:,} users and {n_items:,} items "
             f"allow at most {n_users * n_items:,}."

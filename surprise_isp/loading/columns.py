@@ -24,12 +24,13 @@ _NAMES = {
     ],
     "rating": [
         "rating ratings score stars star rate overall grade bookrating movierating userrating "
-        "starrating ratingvalue",
+        "starrating ratingvalue myrating yourrating",
         "value",
     ],
     "timestamp": [
         "timestamp unixreviewtime ratedat",
-        "datetime ts ratingdate ratingtime daterated reviewdate reviewtime updatedat createdat",
+        "updatedat updated modified",
+        "datetime ts ratingdate ratingtime daterated reviewdate reviewtime createdat created",
         "date",
         "time",
     ],
@@ -37,12 +38,15 @@ _NAMES = {
 }
 _PRECEDENCE = ("title", "user", "item", "rating", "timestamp")
 _GROUPS = {role: [set(group.split()) for group in groups] for role, groups in _NAMES.items()}
-_ROW_NUMBER = re.compile(r"id|index|row|unnamed\d*")
 _KNOWN = set[str]().union(*(group for groups in _GROUPS.values() for group in groups))
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
+
+
+def _is_unknown_id(name: str) -> bool:
+    return name.endswith("id") and name != "id" and name not in _KNOWN
 
 
 @dataclass(frozen=True)
@@ -58,32 +62,39 @@ class Wanted:
         named = {_plain(choice) for choice in self.chosen.values() if isinstance(choice, str)}
         return len({_plain(cell) for cell in cells} & (_KNOWN | named | {"id"}) - {""})
 
-    def by_name(self, names: Sequence[str], may_infer: bool = True) -> dict[str, int]:
-        """If `may_infer`, the one column left over takes the one role left over."""
+    def by_name(self, names: Sequence[str], notes: list[str]) -> dict[str, int]:
+        """Adds to `notes` if a column with an unusual name is used."""
         found = self._chosen_places(names, len(names))
         plain = [_plain(name) for name in names]
+        if "user" not in self.roles and "id" in plain and _GROUPS["item"][0].isdisjoint(plain):
+            found.setdefault("item", plain.index("id"))
         # The title goes first, since its names stand for the item only where there is no other.
-        for role in sorted({*self.roles, *self.optional, "timestamp"}, key=_PRECEDENCE.index):
-            for group in _GROUPS[role] if role not in found else ():
+        for role in sorted({*self.roles, *self.optional} - found.keys(), key=_PRECEDENCE.index):
+            for group in _GROUPS[role]:
                 places = [p for p, name in enumerate(plain) if name in group]
                 places = [place for place in places if place not in found.values()]
+                if places and role == "item" and group is _GROUPS[role][-1]:
+                    places += [p for p, name in enumerate(plain) if _is_unknown_id(name)]
                 if len(places) > 1 and role != "timestamp":
                     rivals = " and ".join(repr(names[place]) for place in places)
                     raise self.unclear(f"{rivals} could each be the {role} column", names)
                 if places:
                     found[role] = places[0]
                     break
+        if "timestamp" in found and plain[found["timestamp"]] == "date" and "time" in plain:
+            found["clock"] = plain.index("time")
+
         missing = [role for role in self.roles if role not in found]
-        spare = [p for p, name in enumerate(plain) if p not in found.values() and name]
-        if "title" in found and "id" in plain:
-            spare = [plain.index("id")]
-        else:
-            spare = [place for place in spare if not _ROW_NUMBER.fullmatch(plain[place])]
-        if may_infer and len(missing) == len(spare) == 1 and missing != ["rating"]:
-            found[missing.pop()] = spare[0]
+        if len(missing) == 1 and missing != ["rating"]:
+            # One unusual name among usual ones, in the usual place, is no ambiguity.
+            usual = self.roles.index(missing[0])
+            in_order = all(found.get(role, usual) == p for p, role in enumerate(self.roles))
+            if in_order and len(names) == len(found) + 1 and usual not in found.values():
+                notes.append(f"Read the column {names[usual]!r} as the {missing[0]}.")
+                found[missing.pop()] = usual
         if missing:
             raise self.unclear(f"No column has a usual name for the {' or '.join(missing)}", names)
-        return {role: found[role] for role in (*self.roles, *self.optional) if role in found}
+        return found
 
     def by_position(self, width: int, first: int = 0) -> dict[str, int]:
         """Roles that were not chosen take the free columns from `first` on, in order."""

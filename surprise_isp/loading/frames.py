@@ -18,12 +18,13 @@ _UNNAMED = re.compile(r"(column_?|f)?\d+")
 def _source(
     name: str, names: Sequence[str], read: Callable[[int], pa.ChunkedArray], wanted: Wanted
 ) -> Source:
+    notes: list[str] = []
     if all(map(_UNNAMED.fullmatch, names)):
         places = wanted.by_position(len(names))
     else:
-        places = wanted.by_name(names)
+        places = wanted.by_name(names, notes)
     columns = {role: partial(read, place) for role, place in places.items()}
-    return Source(dict(columns), lambda row: f"{name}, row {row} (counting from 0)")
+    return Source(dict(columns), lambda row: f"{name}, row {row} (counting from 0)", notes)
 
 
 def read_parquet(path: Path, wanted: Wanted) -> Source:

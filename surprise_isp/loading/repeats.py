@@ -29,19 +29,21 @@ def latest_rows(
     order = pairs.argsort(kind="stable")
     same = np.diff(pairs[order]) == 0
     rows = order[np.r_[same, False] | np.r_[False, same]]
-    starts = np.flatnonzero(np.diff(pairs[rows], prepend=-1))
-    ends = np.r_[starts[1:], len(rows)] - 1
+    ends = np.flatnonzero(np.diff(pairs[rows], append=-1))
 
     def winners(times: Floats) -> Offsets:
-        # A pair with a missing time falls back on the order of its rows.
-        timed = np.repeat(~np.logical_or.reduceat(np.isnan(times), starts), ends - starts + 1)
-        best: Offsets = rows[np.lexsort((np.where(timed, times, 0), pairs[rows]))[ends]]
+        # A rating without a time is older than any with one, and ties go to the later row.
+        best: Offsets = rows[np.lexsort((np.nan_to_num(times, nan=-np.inf), pairs[rows]))[ends]]
         return best
 
     if table.timestamps is None:
         kept = rows[ends]
     else:
-        stamps = list(zip(source_rows[rows], table.timestamps.take(rows).to_pylist(), strict=True))
+        times = table.timestamps.take(rows).to_pylist()
+        if "clock" in source.columns:
+            clocks = source.columns["clock"]().take(source_rows[rows]).to_pylist()
+            times = [day and f"{day} {at or ''}" for day, at in zip(times, clocks, strict=True)]
+        stamps = list(zip(source_rows[rows], times, strict=True))
         readings = [day_first] if day_first is not None else _day_orders(table.timestamps)
         kept, *others = [
             winners(np.array([_seconds(source, *stamp, reading) for stamp in stamps]))

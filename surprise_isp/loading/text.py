@@ -14,9 +14,11 @@ import pyarrow.csv
 from .columns import Wanted
 from .layout import Layout, find_layout
 from .source import Source
+from .values import NUMBER
 
 # What Excel saves in Western locales. One-byte encodings are too alike to tell apart by a few ids.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_RUN_ON = re.compile(r"[ \t,;|]\d")
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -49,10 +51,7 @@ def read_text(text: bytes, name: str, wanted: Wanted, sep: str | None) -> Source
         line, _, _ = next(islice(layout.dialect.records(body), row, None))
         return f"{name}, line {line + layout.first_line - 1}"
 
-    source = Source({role: partial(columns.pop, role) for role in columns}, locate)
-    if layout.n_title_lines:
-        source.notes.append(f"Skipped {layout.n_title_lines} title line(s) above the table.")
-    return source
+    return Source({role: partial(columns.pop, role) for role in columns}, locate, layout.notes)
 
 
 def _parse_even(body: bytes, layout: Layout) -> dict[str, pa.ChunkedArray] | None:
@@ -70,11 +69,11 @@ def _parse_even(body: bytes, layout: Layout) -> dict[str, pa.ChunkedArray] | Non
             pyarrow.csv.ReadOptions(
                 column_names=[role_at.get(place, str(place)) for place in range(layout.width)]
             ),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter, escape_char=dialect.escape or False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter),
             pyarrow.csv.ConvertOptions(
-                column_types={r: pa.string() if r == "timestamp" else coded for r in layout.places},
+                column_types={
+                    r: pa.string() if r in ("timestamp", "clock") else coded for r in layout.places
+                },
                 include_columns=list(layout.places),
                 check_utf8=False,
             ),
@@ -102,16 +101,33 @@ def _even_rows(body: bytes, layout: Layout) -> Iterator[list[str]]:
     fewest = last if last == width - 1 and layout.places.get("rating") == last else last + 1
     for line, cells, lines in dialect.records(body):
         line += layout.first_line - 1
-        if len(lines) > 1 or cells[-1].endswith(("\n", "\r")):
-            try:
-                next(dialect.reader(iter(lines), strict=True))
-            except csv.Error as error:
-                raise ValueError(f"line {line}: a quote is left open in {lines[0]!r}.") from error
+        spans_lines = len(lines) > 1 or cells[-1].endswith(("\n", "\r"))
+        if spans_lines and _has_open_quote(lines, layout):
+            raise ValueError(f"line {line}: a quote is left open in {lines[0]!r}.")
         if len(cells) != width:
-            if "".join(cells[width:] if len(cells) >= fewest else cells).strip():
+            # A short row that ends in "181 4" has a mistyped separator, not an empty rating.
+            too_short = len(cells) < fewest or (len(cells) <= last and _RUN_ON.search(cells[-1]))
+            if "".join(cells if too_short else cells[width:]).strip():
                 shown = dialect.restore(lines[0].strip())
                 raise ValueError(
                     f"line {line}: expected {width} values, got {len(cells)}: {shown!r}."
                 )
             cells += [""] * (width - len(cells))
         yield cells
+
+
+def _has_open_quote(lines: list[str], layout: Layout) -> bool:
+    """Whether a record of several lines is really rows that a stray quote has swallowed."""
+
+    def is_row(line: str) -> bool:
+        cells = line.split(layout.dialect.delimiter)
+        rating = layout.places.get("rating")
+        return len(cells) == layout.width and (
+            rating is None or bool(NUMBER.fullmatch(cells[rating].strip()))
+        )
+
+    try:
+        next(layout.dialect.reader(iter(lines), strict=True))
+    except csv.Error:
+        return True
+    return sum(map(is_row, lines)) > 1

@@ -37,7 +37,8 @@ def _dictionary(column: pa.ChunkedArray) -> tuple[list[Any], Ids]:
 
 def _clean_id(value: Any) -> RawId:
     if isinstance(value, str):
-        return value.strip() or None
+        # Joined files keep the byte order mark of each.
+        return value.lstrip("\ufeff").strip() or None
     if isinstance(value, float):
         # A gap in a pandas column turns its integers into floats.
         return int(value) if value.is_integer() else None if math.isnan(value) else value

@@ -33,7 +33,8 @@ def one_of(what: str, value: object, allowed: Collection[str]) -> str:
 
 
 def whole_number(name: str, value: Any, at_least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < at_least:
+    is_whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
+    if not is_whole or value < at_least:
         raise ValueError(f"{name} must be a whole number of at least {at_least}, got {value!r}.")
     return int(value)
 

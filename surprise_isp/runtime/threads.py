@@ -13,6 +13,7 @@ import joblib
 
 # Long enough to hide the cost of a call, and short enough for Ctrl-C.
 _BLOCK_SECONDS = 0.02
+_FIRST_BLOCK = 5
 # Work that ends sooner than this is not worth starting a thread for.
 _ALONE_SECONDS = 0.0005
 
@@ -50,11 +51,11 @@ def _occupy(n_threads: int) -> Iterator[None]:
 class _Blocks:
     """Hands out consecutive ranges, sized by how long the previous one took."""
 
-    def __init__(self, work: Callable[[int, int], object], total: int, size: int) -> None:
-        self._work, self._total, self._size = work, total, size
+    def __init__(self, work: Callable[[int, int], object], total: int) -> None:
+        self._work, self._total, self._size = work, total, _FIRST_BLOCK
         self._next = 0
-        # A block may begin with a costly row that the rest of it shares.
-        self._smallest = max(1, size // 4)
+        # The work of a millisecond, which is not worth dividing.
+        self._least = _FIRST_BLOCK
         self._lock = threading.Lock()
 
     @property
@@ -65,13 +66,14 @@ class _Blocks:
         with self._lock:
             start = self._next
             # Blocks shrink towards the end, so that the threads finish together.
-            size = max(self._smallest, min(self._size, (self._total - start) // 6))
+            size = max(1, min(self._size, max(self._least, (self._total - start) // 6)))
             stop = self._next = min(start + size, self._total)
         if start < stop:
             began = perf_counter()
             self._work(start, stop)
-            growth = min(4.0, _BLOCK_SECONDS / max(perf_counter() - began, 1e-9))
-            self._size = round((stop - start) * growth)
+            per_second = (stop - start) / max(perf_counter() - began, 1e-9)
+            self._size = round(min(8 * self._size + 8, per_second * _BLOCK_SECONDS))
+            self._least = round(per_second / 1000)
 
     def run_all(self) -> None:
         try:
@@ -86,14 +88,12 @@ class _Blocks:
             self._next = self._total
 
 
-def run_blocks(
-    work: Callable[[int, int], object], total: int, n_threads: int | None, first_block: int = 64
-) -> None:
+def run_blocks(work: Callable[[int, int], object], total: int, n_threads: int | None) -> None:
     """Calls `work(start, stop)` on ranges that cover 0 to `total` once."""
-    if total <= first_block:
+    if total <= _FIRST_BLOCK:
         work(0, total)
         return
-    blocks = _Blocks(work, total, first_block)
+    blocks = _Blocks(work, total)
     deadline = perf_counter() + _ALONE_SECONDS
     while blocks.remain and perf_counter() < deadline:
         blocks.run_one()

@@ -52,6 +52,9 @@ cdef class GlobalScorer(Scorer):
     cdef Neighbours neighbours
     cdef Substitutes substitutes
 
+    # Any pair may need a new list of neighbours.
+    pairs_per_piece = 8
+
     def __init__(
         self, Rule rule, ks, list spaces, Lists y_lists not None, Neighbours neighbours not None,
         Substitutes substitutes,

@@ -42,6 +42,9 @@ cdef wide gather_rounded(
 
 
 cdef class RatedScorer(Scorer):
+    # Pairs with one key share their row.
+    pairs_per_piece = 2048
+
     def __init__(self, Rule rule, ks, list spaces, Lists y_lists not None, Rows rows not None):
         Scorer.__init__(self, rule, ks, spaces)
         self.y_lists, self.rows, self.kernel = y_lists, rows, rows.kernel

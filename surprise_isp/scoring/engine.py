@@ -51,14 +51,23 @@ def score_pairs(scorer: Scorer, x: Ids, y: Ids, n_threads: int | None) -> Result
     keys[unknown] = n_keys
     if 16 * len(x) > n_keys:
         order, runs = order_by(keys, n_keys + 1)
-        bulk = len(x) > 1024 and 4 * int(np.count_nonzero(runs[1:] > runs[:-1])) > n_keys
     else:
         # Counting every key would cost a small batch more than sorting it does.
-        order, bulk = keys.argsort(kind="stable"), False
+        order = keys.argsort(kind="stable")
+        runs = keys[order].searchsorted(keys)
     n_known = len(x) - int(np.count_nonzero(unknown))
     if n_known < len(x):
         scorer.score_unknown(x, y, order[n_known:], results)
-    run_blocks(
-        lambda start, stop: scorer.score(x, y, order[start:stop], results, bulk), n_known, n_threads
-    )
+
+    # Work is handed out in pieces with at most a few costly rows each, so that Ctrl-C gets in.
+    is_cut = np.zeros(len(x) + 1, np.bool_)
+    is_cut[runs] = True
+    bulk = len(x) > 1024 and 4 * int(np.count_nonzero(is_cut)) > n_keys
+    is_cut[:: scorer.pairs_per_piece] = is_cut[n_known] = True
+    cuts = np.flatnonzero(is_cut[: n_known + 1])
+
+    def work(start: int, stop: int) -> None:
+        scorer.score(x, y, order[cuts[start] : cuts[stop]], results, bulk)
+
+    run_blocks(work, len(cuts) - 1, n_threads)
     return results

@@ -145,7 +145,7 @@ class Ranker:
                 voters, lists, users[rows], request.catalogue, items[rows], chances[rows]
             )
 
-        run_blocks(work, len(users), request.n_threads, first_block=4)
+        run_blocks(work, len(users), request.n_threads)
         return items, chances
 
     def _unrated(self, catalogue: Catalogue, lists: Lists, users: Ids) -> Ids:

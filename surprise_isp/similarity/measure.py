@@ -66,7 +66,7 @@ class Measure(ABC):
             "Fitting, predicting and get_neighbors work without it.",
         )
         rows = np.empty((n, n))
-        run_blocks(lambda start, stop: kernel.write_rows(rows[start:stop], start), n, n_threads, 4)
+        run_blocks(lambda start, stop: kernel.write_rows(rows[start:stop], start), n, n_threads)
         return rows
 
     def nearest(self, query: int, k: int) -> tuple[list[int], list[float]]:
