@@ -152,7 +152,7 @@ class Predictor(AlgoBase, ABC):
         self._learn(stored)
         if self._overrides("compute_similarities"):
             self.sim = self.compute_similarities()
-        self._built_engine = self._build_engine(model.measure())
+        self._built_engine = self._build_engine(self._model.measure())
 
     def compute_baselines(self) -> tuple[Floats, Floats]:
         """The users' and the items' biases, by `bsl_options`."""
@@ -174,10 +174,11 @@ class Predictor(AlgoBase, ABC):
     @property
     def sim(self) -> Floats:
         """The dense similarity matrix, built on first use. Edits and assignments are honoured."""
-        with _BUILDING_SIM:
-            if self._model.matrix is None:
-                self._fitted = self._model.with_built_matrix(self.n_threads)
-            return cast(Floats, self._model.matrix)
+        if self._model.matrix is None:
+            with _BUILDING_SIM:
+                if self._model.matrix is None:
+                    self._fitted = self._model.with_built_matrix(self.n_threads)
+        return cast(Floats, self._model.matrix)
 
     @sim.setter
     def sim(self, matrix: Any) -> None:

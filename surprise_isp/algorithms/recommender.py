@@ -96,7 +96,7 @@ class Recommender(Predictor):
         model = self._model
         with progress_bar(progress, len(users), "user") as advance:
             for start in range(0, len(users), request.users_at_once):
-                if self._model is not model:
+                if self._model.ratings is not model.ratings:
                     raise RuntimeError("The model was refitted while its lists were being read.")
                 block = self._block(request, users[start : start + request.users_at_once])
                 yield block
