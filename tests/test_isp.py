@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surprise_isp import ISP, ISPZ, KFold, compare
+from surprise_isp import ISP, ISPZ, KFold, compare, make_ratings
 from surprise_isp.data._lists import Lists
 from surprise_isp.similarity._histogram_kl import HistogramKernel, Histograms
 from surprise_isp.similarity._kernel import Groups
@@ -156,3 +156,16 @@ def test_movielens_reference_values(request, dataset, options, expected):
     other_folds = dataset == "ml_1m" and float(data.raw_ratings[0][3]) != 0
     found = [means[name] for name in ("mae", "rmse", "f1", "rsp", "rpp")]
     assert found == pytest.approx(expected, abs=0.003 if other_folds else 0.0005)
+
+
+@pytest.mark.parametrize("delta", [1e-12, 9e-6, 0.5])
+@pytest.mark.parametrize("k", [1, 4, 15])
+def test_pruned_neighbour_lists_equal_whole_rows(delta, k):
+    """With many distinct counts, only a part of each row is computed. A matrix has no such part."""
+    trainset = make_ratings(1500, 1200, 120_000, seed=k).build_full_trainset()
+    algo = ISP(k, sim_options={"delta": delta}).fit(trainset)
+    assert algo._model.computed_measure.kernel.targets.count > 24 * (k + 1)
+    pairs = [("1", str(item), 3) for item in range(1200)]
+    pruned = algo.test(pairs)
+    algo.sim = algo.compute_similarities()
+    assert algo.test(pairs) == pruned

@@ -57,6 +57,26 @@ cdef inline Py_ssize_t keep_above(
     return kept
 
 
+cdef wide keep_few_above(
+    double* keys, int32_t* ids, Py_ssize_t* n, double bound
+) noexcept nogil:
+    """Skips the runs of 16 without a key above the bound, which is nearly all of them."""
+    cdef Py_ssize_t run, t, kept = 0
+    cdef int64_t found
+    cdef double key
+    for t in range(16):
+        keys[n[0] + t] = bound
+    for run in range((n[0] + 15) // 16):
+        found = 0
+        for t in range(16 * run, 16 * run + 16):
+            found += keys[t] > bound
+        for t in range(16 * run, 16 * run + (16 if found else 0)):
+            key = keys[t]
+            keys[kept], ids[kept] = key, ids[t]
+            kept += key > bound
+    n[0] = kept
+
+
 cdef inline double key_between(
     const double* keys, Py_ssize_t n, double lower, double upper, uint64_t* random
 ) noexcept nogil:
@@ -87,7 +107,9 @@ cdef Py_ssize_t narrow(
             upper = pivot
         elif above >= k:
             lower, kept = pivot, above
-            if 4 * kept < n:
+            if 40 * kept < n:
+                keep_few_above(keys, ids, &n, lower)
+            elif 4 * kept < n:
                 n = keep_above(keys, ids, n, lower, False)
         else:
             n = keep_above(keys, ids, n, pivot, True)

@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from ..data._lists cimport Lists
+from ..runtime._portable cimport prefetch
 from ..similarity._neighbours cimport NeighbourList, Neighbours, NeighbourSpace
 from ._scorer cimport Evidence, Job, Rule, Scorer
 from ._substitutes cimport Substitute, Substitutes, SubstituteSpace
@@ -98,11 +99,26 @@ cdef class GlobalScorer(Scorer):
             if self.substitutes is not None:
                 self.enter_stand_ins(job, start, stop, y, <Space>space)
             for t in range(start, stop):
+                if self.substitutes is None:
+                    self.look_ahead(job, t)
                 self.predict(job, job.order[t], <Space>space)
             for t in range(self.y_lists.starts[y], self.y_lists.starts[y + 1]):
                 (<Space>space).slots[self.y_lists.columns[t]] = EMPTY
                 (<Space>space).stamps[self.y_lists.columns[t]] = 0
             start = stop
+
+    cdef inline void look_ahead(self, const Job* job, Py_ssize_t t) noexcept nogil:
+        """A large batch reaches its pairs and their lists at random, far beyond the CPU's cache."""
+        cdef const int32_t* group_of = &self.neighbours.kernel.queries.group_of[0]
+        cdef Py_ssize_t pair
+        if t + 48 < job.n:
+            pair = job.order[t + 48]
+            prefetch(job.x + pair)
+            prefetch(job.y + pair)
+            prefetch(job.results + pair * self.n_ks)
+            prefetch(group_of + job.x[job.order[t + 32]])
+            prefetch(self.neighbours.memo.entries + group_of[job.x[job.order[t + 16]]])
+            self.neighbours.expect(group_of[job.x[job.order[t + 4]]])
 
     cdef inline void enter_ratings(self, Py_ssize_t y, Space space) noexcept nogil:
         cdef Py_ssize_t t, x
@@ -125,6 +141,7 @@ cdef class GlobalScorer(Scorer):
         cdef NeighbourList listed
         cdef Substitute found
         for pair in range(start, stop):
+            self.look_ahead(job, pair)
             listed = self.list_for(job.x[job.order[pair]], space)
             for t in range(listed.n):
                 x = listed.ids[t]

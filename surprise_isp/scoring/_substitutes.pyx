@@ -21,7 +21,7 @@ cdef double TIE = 1e-12
 
 cdef enum:
     WALKED_GROUPS = 96
-    AHEAD = 8
+    AHEAD = 12
 
 
 @cython.final
@@ -147,6 +147,9 @@ cdef class PeakSearch(Substitutes):
         cdef Py_ssize_t t, item, size, place, left, right, winner, beyond
         cdef double of_left, of_right, best, rival
         for t in range(n):
+            if t + 2 * AHEAD < n:
+                prefetch(spans + needed[t + 2 * AHEAD])
+                prefetch(places + needed[t + 2 * AHEAD])
             if t + AHEAD < n:
                 item = needed[t + AHEAD]
                 prefetch(all_cells + spans[item].start + places[item] - 2)

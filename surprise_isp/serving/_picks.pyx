@@ -95,6 +95,8 @@ cdef class Picks:
             states[lists.columns[t]] = BARRED
         for t in range(lists.starts[user], lists.starts[user + 1]):
             voter = lists.columns[t]
+            if t + 3 < lists.starts[user + 1]:
+                neighbours.expect(lists.columns[t + 3])
             if self.counts[voter] < 2:
                 continue
             listed = neighbours.of(voter, space.neighbours)

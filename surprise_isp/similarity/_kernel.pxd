@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from ..runtime._cache cimport Memo
+from ..runtime._select cimport Selector
 
 
 @cython.final
@@ -19,7 +20,7 @@ cdef class Groups:
 cdef class Row:
     # One similarity per target group. It may point into a cache or a kernel's scratch space.
     cdef const double* sims
-    # Where n_support >= 0, only those groups can have a similarity other than 0.
+    # Where n_support >= 0, the other groups are 0 or, after `fill_nearest`, do not matter.
     cdef int32_t* support
     cdef Py_ssize_t n_support
     # The query group that `sims` belongs to, or -1.
@@ -49,6 +50,9 @@ cdef class Kernel:
     cdef const int32_t[::1] selves
 
     cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil
+    cdef void fill_nearest(
+        self, Py_ssize_t query, Py_ssize_t k, Row row, Selector selector
+    ) noexcept nogil
 
 
 @cython.final

@@ -9,6 +9,7 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
 from ..runtime._cache cimport Cache, Memo
+from ..runtime._select cimport Selector
 
 import numpy as np
 
@@ -75,6 +76,12 @@ cdef class Kernel:
         """Points `row.sims` at the similarities of a query group to every target group."""
         with gil:
             raise NotImplementedError
+
+    cdef void fill_nearest(
+        self, Py_ssize_t query, Py_ssize_t _k, Row row, Selector _selector
+    ) noexcept nogil:
+        """Like `fill`, but groups that cannot be among the k nearest may be left out."""
+        self.fill(query, row)
 
     def write_rows(self, double[:, ::1] out, Py_ssize_t first_query):
         """Writes the similarities of consecutive queries to every target."""

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from ..runtime._cache cimport Memo
+from ..runtime._portable cimport prefetch
 from ..runtime._select cimport Selector
 from ._kernel cimport Kernel, Row
 
@@ -27,6 +28,13 @@ cdef class Neighbours:
     cdef Memo memo
 
     cdef const double* compute(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil
+
+    cdef inline void expect(self, Py_ssize_t query) noexcept nogil:
+        """Asks for a list that will be read soon."""
+        cdef const char* packed = <const char*>self.memo.get(query)
+        cdef Py_ssize_t line
+        for line in range(min(12 * self.width // 64 + 2, 20) if packed != NULL else 0):
+            prefetch(packed + 64 * line)
 
     cdef inline NeighbourList of(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil:
         """Valid until the space is next used. The caller skips the query itself."""

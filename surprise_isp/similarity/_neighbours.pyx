@@ -60,7 +60,7 @@ cdef class Neighbours:
         return Neighbours(self.kernel, self.width - 1, self.floor < 0, Cache(BATCH_BYTES))
 
     cdef const double* compute(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil:
-        self.kernel.fill(query, space.row)
+        self.kernel.fill_nearest(query, self.width, space.row, space.groups)
         cdef const double* sims = space.row.sims
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
         cdef Py_ssize_t t, n = best_groups(self, space)
@@ -90,7 +90,7 @@ cdef Py_ssize_t best_groups(Neighbours self, NeighbourSpace space) noexcept nogi
         n, floor = n_support, 0
         for t in range(n):
             keys[t] = space.row.sims[space.row.support[t]]
-            ids[t] = space.row.support[t]
+            ids[t] = self.kernel.targets.first_member[space.row.support[t]]
         if not self.kernel.surprise_rules:
             for t in range(n):
                 keys[t] = rounded_key(keys[t])
