@@ -24,7 +24,7 @@ _PENALTIES = np.logspace(3.5, 7.5, 17)
 _LEAST_SPREAD = 0.05
 
 
-def held_out_rows(n_ratings: int, rng: np.random.RandomState) -> list[Offsets]:
+def held_out_rows(n_ratings: int, rng: "np.random.RandomState") -> list[Offsets]:
     size = min(-(-n_ratings // _ROUNDS), _MOST_PER_ROUND)
     order = rng.permutation(n_ratings).astype(np.int64, copy=False)
     starts = range(0, min(n_ratings, _ENOUGH) if n_ratings > 1 else 0, size)
@@ -72,7 +72,7 @@ class Learner:
             (lists.value[held_out][known] - baselines) / self.ratings.unit,
         )
 
-    def learn(self, rng: np.random.RandomState) -> Blend:
+    def learn(self, rng: "np.random.RandomState") -> Blend:
         rounds = [
             self.examples(rows) for rows in held_out_rows(self.ratings.by_user.n_entries, rng)
         ]

@@ -66,7 +66,7 @@ def make_ratings(
     return ArrayDataset(table, (1, 5))
 
 
-def _activity(rng: np.random.Generator, n_users: int, n_items: int, n_ratings: int) -> Offsets:
+def _activity(rng: "np.random.Generator", n_users: int, n_items: int, n_ratings: int) -> Offsets:
     """How many items each user rates."""
     weights = rng.lognormal(0, 1.1, n_users)
     counts = np.full(n_users, int(n_ratings >= n_users), np.int64)
@@ -76,7 +76,7 @@ def _activity(rng: np.random.Generator, n_users: int, n_items: int, n_ratings: i
     return counts
 
 
-def _choose(rng: np.random.Generator, counts: Offsets, placed: Ids, appeal: Floats) -> Ids:
+def _choose(rng: "np.random.Generator", counts: Offsets, placed: Ids, appeal: Floats) -> Ids:
     """Tops up each user's placed items to their count, by appeal and without repeats."""
     n_items = len(appeal)
     owners = np.repeat(np.arange(len(counts)), counts)

@@ -77,6 +77,8 @@ def _parse_even(body: bytes, layout: Layout) -> dict[str, pa.ChunkedArray] | Non
                 include_columns=list(layout.places),
                 check_utf8=False,
             ),
+            # Arrow's own pool would hold on to the parser's buffers.
+            memory_pool=pa.system_memory_pool(),
         )
     except pa.ArrowInvalid:
         return None
