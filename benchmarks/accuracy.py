@@ -81,10 +81,14 @@ SURPRISE = {
 OURS = {name: getattr(surprise_isp, name) for name in ("ISP", "ISPZ", "ISPPlus")}
 ALGORITHMS = {name: partial(with_surprise_api, make) for name, make in (OURS | SURPRISE).items()}
 ALGORITHMS |= {"LensKit": lenskit, "myFM": bayesian_fm}
+# Gibbs sampling over their rated sets takes too long.
+LEFT_OUT = {("myFM", "epinions"), ("myFM", "jester")}
 
 
 def rmse(algorithm, name, share, again=False):
-    """NaN if the algorithm does not fit in memory."""
+    """NaN if the algorithm does not fit in memory, or is left out."""
+    if (algorithm, name) in LEFT_OUT:
+        return np.nan
     path = RESULTS / "accuracy" / f"{algorithm}-{name}-{share}"
     if again or not path.exists():
         errors = []

@@ -128,13 +128,18 @@ def others():
 
 
 def _arrays(path):
-    return lenskit_peer.as_arrays(*split(path))
+    """LensKit takes too long to predict for everyone, so its time is only a lower bound."""
+    arrays = lenskit_peer.as_arrays(*split(path))
+    sampled = arrays["test_users"] % 100 == 0
+    return arrays | {name: arrays[name][sampled] for name in ("test_users", "test_items")}
 
 
 def lenskit():
     theirs = lenskit_peer.run("predict", in_fresh_process(_arrays, parquet("25M")))
     total = theirs["fit"] + theirs["predict"]
-    rows = [["LensKit's item kNN", total, None, theirs["peak_mb"], None]]
+    rows = [
+        ["LensKit's item kNN, predicting for 1% of users", total, None, theirs["peak_mb"], None]
+    ]
     for kind in ("ISP", "KNNBaseline"):
         found = measured(kind, "25M")
         ours, peak = fit_and_predict(found), found["peak"]

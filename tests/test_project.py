@@ -97,14 +97,21 @@ def test_a_thousand_cycles_leak_nothing():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
 @pytest.mark.parametrize(
-    "job", ["make_ratings(10**6, 10**5, 10**8)", "algo.sim", "big.build_full_trainset()"]
+    "job",
+    [
+        "make_ratings(10**6, 10**5, 10**8)",
+        "algo.sim",
+        "big.build_full_trainset()",
+        "ISPPlus().fit(half)",
+    ],
 )
 def test_a_job_past_a_memory_cap_is_refused_with_its_size(job):
     script = f"""
 import psutil, resource
-from surprise_isp import ISP, make_ratings
+from surprise_isp import ISP, ISPPlus, make_ratings
 algo = ISP().fit(make_ratings(100, 9000, 20_000).build_full_trainset())
 big = make_ratings(9000, 9000, 2_000_000) if "big" in {job!r} else None
+half = make_ratings(9000, 9000, 10**6).build_full_trainset() if "half" in {job!r} else None
 cap = psutil.Process().memory_info().vms + 50_000_000
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 {job}

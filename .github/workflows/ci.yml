@@ -27,7 +27,7 @@ jobs:
       matrix:
         include:
           - { python: "3.10", resolution: lowest-direct }
-          - { python: "3.14", resolution: highest }
+          - { python: "3.15", resolution: highest }
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6

@@ -68,8 +68,8 @@ class Predictor(AlgoBase, ABC):
 
     def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
         """The constructor's arguments as they were fitted, and any arrays for `_learn`."""
-        n_threads = None if self.n_threads is None else int(self.n_threads)
-        resources = {"n_threads": n_threads, "cache_mb": float(self._model.cache_mb)}
+        self._check_resources()
+        resources = {"n_threads": self.n_threads, "cache_mb": float(self._model.cache_mb)}
         return resources | {"verbose": bool(self.verbose)}, {}
 
     def _restore(self, trainset: Trainset, stored: Arrays) -> None:

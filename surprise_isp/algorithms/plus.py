@@ -13,10 +13,12 @@ from ..blend.terms import TERMS, Term
 from ..data.baselines import BaselineOptions
 from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
+from ..runtime.memory import require_memory
 from ..serving.stored_ratings import vector
 from ..similarity.measure import Measure
 from .recommender import Recommender
 
+_BYTES_PER_RATING = 170
 _BSL_OPTIONS = {"reg_u": 5, "reg_i": 3}
 
 
@@ -53,6 +55,10 @@ class ISPPlus(Recommender):
             self._blend = _stored_blend(stored)
             return
         model = self._model
+        size = model.ratings.by_user.n_entries
+        require_memory(
+            _BYTES_PER_RATING * size, f"ISPPlus on {size:,} ratings", "ISP needs far less."
+        )
         learner = Learner(model.ratings, self._TERMS, model.baseline_options, self.n_threads)
         self._blend = learner.learn(get_rng(self.random_state))
 

@@ -1,1 +1,1 @@
-"""Files and frames in. Only `ratings` is imported with the package; pyarrow loads on first use."""
+"""Files and frames in. pyarrow is imported on first use, not with the package."""

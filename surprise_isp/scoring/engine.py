@@ -63,6 +63,8 @@ def score_pairs(scorer: Scorer, x: Ids, y: Ids, n_threads: int | None) -> Result
     is_cut = np.zeros(len(x) + 1, np.bool_)
     is_cut[runs] = True
     bulk = len(x) > 1024 and 4 * int(np.count_nonzero(is_cut)) > n_keys
+    # One y against the catalogue is a list being made, and the next list wants the same rows.
+    bulk = bulk and bool(y.min() < y.max())
     is_cut[:: scorer.pairs_per_piece] = is_cut[n_known] = True
     cuts = np.flatnonzero(is_cut[: n_known + 1])
 

@@ -8,11 +8,13 @@ import numpy as np
 from ..data._lists import Lists
 from ..runtime import checks
 from ..runtime.arrays import Floats
+from ..runtime.memory import require_memory
 from ._co_rating import CoRatingKernel
 from ._kernel import Groups, Kernel
 from ._sums import Formula
 from .measure import Measure, Option
 
+_BYTES_PER_RATING = 24
 MIN_SUPPORT = {"min_support": Option(1, partial(checks.whole_number, at_least=0))}
 
 
@@ -44,6 +46,8 @@ class CoRating(Measure):
 
     @cached_property
     def _y_lists(self) -> Lists:
+        size = self.view.x.n_entries
+        require_memory(_BYTES_PER_RATING * size, f"Indexing {size:,} ratings by co-rating")
         return self._values(self.view.x).transposed()
 
     @cached_property
