@@ -50,9 +50,10 @@ class Learner:
 
     def examples(self, held_out: Offsets) -> Examples:
         lists = self.ratings.by_user
-        user_ids, item_ids = list(range(lists.n_rows)), list(range(lists.n_columns))
         owners = lists.per_entry(np.arange(lists.n_rows, dtype=np.int32))
-        table = Table([*user_ids], [*item_ids], owners, lists.index, lists.value)
+        table = Table(
+            [*range(lists.n_rows)], [*range(lists.n_columns)], owners, lists.index, lists.value
+        )
         kept = np.ones(len(table), np.bool_)
         kept[held_out] = False
         rest = table.trainset(self.ratings.scale, kept).ratings

@@ -9,7 +9,6 @@ from surprise.utils import get_rng
 
 from ..runtime.checks import whole_number
 from .dataset import table_of
-from .table import Table
 from .trainset import ArrayTrainset
 
 
@@ -17,10 +16,6 @@ class KFold(model_selection.KFold):
     """Gives the same folds and inner ids as `surprise.model_selection.KFold` for the same seed."""
 
     def split(self, data: Dataset) -> Iterator[tuple[ArrayTrainset, list[tuple[Any, ...]]]]:
-        for trainset, held_out in self._split_tables(data):
-            yield trainset, held_out.python_rows(with_timestamps=False)
-
-    def _split_tables(self, data: Dataset) -> Iterator[tuple[ArrayTrainset, Table]]:
         table = table_of(data)
         n_splits = whole_number("n_splits", self.n_splits, 2)
         if n_splits > len(table):
@@ -33,5 +28,5 @@ class KFold(model_selection.KFold):
             start, stop = stop, stop + len(held_out)
             yield (
                 table.trainset(data.reader.rating_scale, np.r_[order[:start], order[stop:]]),
-                table.take(held_out),
+                table.take(held_out).python_rows(with_timestamps=False),
             )

@@ -48,8 +48,8 @@ class Table:
             users, items, ratings = self.users.copy(), self.items.copy(), self.ratings
         else:
             users, items, ratings = self.users[rows], self.items[rows], self.ratings[rows]
-        user_ids = _renumber("user", users, self.user_ids)
-        item_ids = _renumber("item", items, self.item_ids)
+        user_ids = IdMap.from_raw("user", renumber(users, self.user_ids))
+        item_ids = IdMap.from_raw("item", renumber(items, self.item_ids))
         by_user = group(users, items, ratings, len(user_ids), len(item_ids))
         by_item = group(items, users, ratings, len(item_ids), len(user_ids))
         return ArrayTrainset(Ratings(by_user, by_item, user_ids, item_ids, scale))
@@ -66,6 +66,6 @@ class Table:
         )
 
 
-def _renumber(kind: str, codes: Ids, raw_ids: list[RawId]) -> IdMap:
-    old_codes = number_by_appearance(codes, len(raw_ids))
-    return IdMap.from_raw(kind, [raw_ids[code] for code in old_codes.tolist()])
+def renumber(codes: Ids, raw_ids: list[RawId]) -> list[RawId]:
+    """Renumbers the codes in place by first appearance, and returns the ids that they use."""
+    return [raw_ids[code] for code in number_by_appearance(codes, len(raw_ids)).tolist()]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..data._lists import group, merge_repeats, number_by_appearance
+from ..data._lists import group, merge_repeats
 from ..data.ids import RawId
-from ..data.table import Table
+from ..data.table import Table, renumber
 from ..runtime.arrays import Flags, Ids
 from ..runtime.checks import warn
 from .columns import Wanted
@@ -40,7 +40,7 @@ def rating_table(
         from .repeats import latest_rows
 
         table = _only(table, latest_rows(table, source, np.flatnonzero(rated), day_first))
-    user_ids, item_ids = _used(user_ids, table.users), _used(item_ids, table.items)
+    user_ids, item_ids = renumber(table.users, user_ids), renumber(table.items, item_ids)
     return replace(table, user_ids=user_ids, item_ids=item_ids), n_empty, n_rated - len(table)
 
 
@@ -58,10 +58,6 @@ def _only(table: Table, rows: Flags) -> Table:
 def _has_repeats(table: Table) -> bool:
     lists = group(table.users, table.items, table.ratings, len(table.user_ids), len(table.item_ids))
     return merge_repeats(lists) is not lists
-
-
-def _used(ids: list[RawId], codes: Ids) -> list[RawId]:
-    return [ids[code] for code in number_by_appearance(codes, len(ids)).tolist()]
 
 
 def report(source: Source, n_empty: int = 0, n_repeats: int = 0) -> None:
