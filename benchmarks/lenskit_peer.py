@@ -29,8 +29,8 @@ def as_arrays(trainset, testset):
     users, items = ratings.inner_pairs(testset)
     return {
         "users": lists.per_entry(np.arange(lists.n_rows, dtype=np.int32)),
-        "items": lists.index,
-        "ratings": lists.value,
+        "items": lists.indices,
+        "ratings": lists.data,
         "test_users": np.where(users < 0, lists.n_rows, users),
         "test_items": np.where(items < 0, lists.n_columns, items),
     }

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from surprise_isp import ISP, ISPZ, ISPPlus, KFold, KNNBaseline, load_ratings, make_ratings
-from surprise_isp.data.dataset import table_of
+from surprise_isp.data.dataset import columns_of
 
 from . import lenskit_peer
 from .harness import FIGURES, RESULTS, in_fresh_process, median_seconds, peak_mb, print_table, ratio
@@ -38,7 +38,7 @@ STAGES = ("Load and split", "Fit", "Predict", "Save", "Top-10")
 
 
 def _write(size, path):
-    table = table_of(make_ratings(*SHAPES[size], seed=0))
+    table = columns_of(make_ratings(*SHAPES[size], seed=0))
     columns = {"user": table.users, "item": table.items, "rating": table.ratings}
     pyarrow.parquet.write_table(pa.table(columns), path)
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surprise_isp import ISP, ISPZ, KFold, compare, make_ratings
-from surprise_isp.data._lists import Lists
+from surprise_isp.data._csr import CSR
 from surprise_isp.similarity._histogram_kl import HistogramKernel, Histograms
 from surprise_isp.similarity._kernel import Groups
 
@@ -117,7 +117,7 @@ def test_worked_example_between_users(options, expected):
 def test_lees_example():
     shares = np.array([[0.4, 0.2, 0.1, 0, 0.3], [0, 0.3, 0.4, 0.3, 0], [0, 0.2, 0.2, 0.5, 0.1]])
     bins = np.tile(np.arange(2, 7, dtype=np.int32), 3)
-    lists = Lists(np.array([0, 5, 10, 15], np.int64), bins, shares.ravel(), 9)
+    lists = CSR(np.array([0, 5, 10, 15], np.int64), bins, shares.ravel(), 9)
     histograms = Histograms(Groups.singletons(3), lists, 0.5).as_targets()
     sims = np.empty((3, 3))
     HistogramKernel(histograms, histograms).write_rows(sims, 0)

@@ -5,7 +5,7 @@ import pytest
 import surprise
 
 from surprise_isp import ISPPlus, KFold, KNNBaseline, compare, make_ratings
-from surprise_isp.blend import learning, side
+from surprise_isp.blend import learning, panel
 from surprise_isp.blend.terms import TERMS
 from surprise_isp.data.baselines import BaselineOptions
 from surprise_isp.data.trainset import read_trainset
@@ -21,10 +21,10 @@ def test_no_rating_informs_its_own_terms(fold):
     """Changing the held-out ratings changes the targets, and nothing that predicts them."""
     ratings = read_trainset(fold[0])
     for rows in learning.held_out_rows(ratings.by_user.n_entries, np.random.RandomState(0))[:3]:
-        values = ratings.by_user.value.copy()
+        values = ratings.by_user.data.copy()
         # Trading them keeps the overall spread, which is only the unit of the features.
         values[rows] = values[rows[::-1]]
-        by_user = ratings.by_user.with_values(values)
+        by_user = ratings.by_user.with_data(values)
         traded = replace(ratings, by_user=by_user, by_item=by_user.transposed())
         before, after = (
             learning.Learner(each, TERMS, BaselineOptions(), 1).examples(rows)
@@ -43,17 +43,17 @@ def test_held_out_rounds_do_not_overlap():
 
 @pytest.mark.parametrize("most_met", [2000, 10])
 def test_weighted_sums_match_a_slow_reference(fold, monkeypatch, most_met):
-    monkeypatch.setattr(side, "MOST_MET", most_met)
+    monkeypatch.setattr(panel, "MOST_MET", most_met)
     trainset = fold[0]
     algo = ISPPlus().fit(trainset)
-    evidence = algo._engine._evidence
+    evidence = algo._engine._source
     residual = {
         (u, i): (r - trainset.global_mean - algo.bu[u] - algo.bi[i]) / evidence.unit
         for u, i, r in trainset.all_ratings()
     }
     for scorer in evidence.scorers:
-        term, members = scorer.term, scorer.side.members.tolist()
-        assert (len(members) < len(scorer.side.places)) == (most_met == 10)
+        term, members = scorer.term, scorer.panel.members.tolist()
+        assert (len(members) < len(scorer.panel.places)) == (most_met == 10)
         if most_met == 10 and term.name.endswith("kl"):
             continue
         options = {"name": term.name, "user_based": term.user_based, **term.options}
@@ -73,7 +73,7 @@ def test_weighted_sums_match_a_slow_reference(fold, monkeypatch, most_met):
 
 
 def test_a_bounded_panel_serves_histories_and_explanations(fold, monkeypatch):
-    monkeypatch.setattr(side, "MOST_MET", 10)
+    monkeypatch.setattr(panel, "MOST_MET", 10)
     algo = ISPPlus().fit(fold[0])
     history = {fold[0].to_raw_iid(i): r for i, r in fold[0].ur[fold[0].to_inner_uid("7")]}
     [best] = algo.recommend(history=history, n=1)

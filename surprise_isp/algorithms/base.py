@@ -191,15 +191,15 @@ class Predictor(AlgoBase, ABC):
 
     def compute_similarities(self) -> Floats:
         """A new dense matrix; row a holds the similarities that are used to predict for a."""
-        view, choice = self._model.view, MeasureChoice.parse(self._sim_options())
+        oriented, choice = self._model.oriented, MeasureChoice.parse(self._sim_options())
         if self.bu is not None:
-            view = replace(view, baselines=self._current_baselines)
-        return choice.build(view).matrix(self.n_threads)
+            oriented = replace(oriented, baselines=self._current_baselines)
+        return choice.build(oriented).matrix(self.n_threads)
 
     def get_neighbors(self, iid: int, k: int) -> list[int]:
         """The inner ids of the k nearest others; ties go to the lower id."""
         measure = self._model.measure()
-        n = measure.view.x.n_rows
+        n = measure.oriented.x.n_rows
         if checked_inner_id(iid, n) < 0:
             raise ValueError(f"get_neighbors takes an inner id from 0 to {n - 1}, got {iid!r}.")
         return measure.nearest(iid, checks.whole_number("k", k, 0))[0]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from ..runtime import checks
 from ..runtime.arrays import Arrays
 from ..scoring import rules
-from ..scoring.neighbourhood import GlobalNeighbourhood, StandIns
+from ..scoring.neighbourhood import GlobalNeighbourhood, SubstituteIndex
 from ..similarity.measure import Measure
 from ..similarity.registry import MeasureChoice
 from .k_nearest import KNearest
@@ -71,14 +71,14 @@ class ISP(KNearest):
     def _neighbourhood(
         self, measure: Measure, ks: Sequence[int], min_k: int
     ) -> GlobalNeighbourhood:
-        view, choice = measure.view, self._substitute_choice
+        oriented, choice = measure.oriented, self._substitute_choice
         return GlobalNeighbourhood(
             measure,
-            rules.mean_centred(view, min_k, view.x.means, falls_back=False),
+            rules.mean_centred(oriented, min_k, oriented.x.means, falls_back=False),
             ks,
             self._model.cache,
             negatives=False,
-            stand_ins=StandIns(choice.build(view.flipped())) if choice else None,
+            substitute_index=SubstituteIndex(choice.build(oriented.flipped())) if choice else None,
         )
 
 

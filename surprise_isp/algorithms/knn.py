@@ -7,8 +7,8 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from ..data.oriented import OrientedRatings
 from ..data.trainset import ArrayTrainset
-from ..data.view import View
 from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
 from ..scoring import rules
@@ -63,13 +63,13 @@ class KNN(KNearest):
         self._is_global()
 
     @abstractmethod
-    def _rule(self, view: View, min_k: int) -> RuleFactory: ...
+    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory: ...
 
     def _is_global(self) -> bool:
         return checks.one_of("neighborhood", self.neighborhood, ("rated", "global")) == "global"
 
     def _neighbourhood(self, measure: Measure, ks: Sequence[int], min_k: int) -> Neighbourhood:
-        arguments = measure, self._rule(measure.view, min_k), ks, self._model.cache
+        arguments = measure, self._rule(measure.oriented, min_k), ks, self._model.cache
         if self._is_global():
             return GlobalNeighbourhood(*arguments, negatives=True)
         return RatedNeighbourhood(*arguments)
@@ -103,8 +103,8 @@ class KNN(KNearest):
 class KNNBasic(KNN):
     """The weighted mean of the neighbours' ratings. Impossible with fewer than `min_k`."""
 
-    def _rule(self, view: View, min_k: int) -> RuleFactory:
-        return rules.weighted_mean(view, min_k)
+    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory:
+        return rules.weighted_mean(oriented, min_k)
 
 
 class KNNWithMeans(KNN):
@@ -112,11 +112,11 @@ class KNNWithMeans(KNN):
 
     def _learn(self, stored: Arrays) -> None:
         super()._learn(stored)
-        self.means = self._model.view.x.means.copy()
+        self.means = self._model.oriented.x.means.copy()
 
-    def _rule(self, view: View, min_k: int) -> RuleFactory:
+    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory:
         means = checks.float_vector("means", self.means, self.n_x)
-        return rules.mean_centred(view, min_k, means, falls_back=True)
+        return rules.mean_centred(oriented, min_k, means, falls_back=True)
 
 
 class KNNWithZScore(KNN):
@@ -124,15 +124,15 @@ class KNNWithZScore(KNN):
 
     def _learn(self, stored: Arrays) -> None:
         super()._learn(stored)
-        view = self._model.view
-        self.means = view.x.means.copy()
-        self.overall_sigma = float(np.std(view.ratings.by_user.value))
-        self.sigmas = rules.usable_sigmas(view.x, self.overall_sigma)
+        oriented = self._model.oriented
+        self.means = oriented.x.means.copy()
+        self.overall_sigma = float(np.std(oriented.ratings.by_user.data))
+        self.sigmas = rules.usable_sigmas(oriented.x, self.overall_sigma)
 
-    def _rule(self, view: View, min_k: int) -> RuleFactory:
+    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory:
         means = checks.float_vector("means", self.means, self.n_x)
         sigmas = checks.float_vector("sigmas", self.sigmas, self.n_x)
-        return rules.z_scored(view, min_k, means, sigmas, self.overall_sigma)
+        return rules.z_scored(oriented, min_k, means, sigmas, self.overall_sigma)
 
 
 class KNNBaseline(KNN):
@@ -183,6 +183,6 @@ class KNNBaseline(KNN):
     def by(self, biases: Floats) -> None:
         self.bu, self.bi = self.switch(self.bx, biases)
 
-    def _rule(self, view: View, min_k: int) -> RuleFactory:
+    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory:
         baselines = self._current_baselines()
-        return rules.baseline_centred(replace(view, baselines=lambda: baselines), min_k)
+        return rules.baseline_centred(replace(oriented, baselines=lambda: baselines), min_k)

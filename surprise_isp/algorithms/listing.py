@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
 from ..data.ratings import Ratings
 from ..runtime import checks
@@ -68,7 +68,7 @@ def _known(items: IdMap, raw_ids: list[RawId], argument: str) -> Ids:
     return inner[inner >= 0]
 
 
-def read_history(ratings: Ratings, user: RawId, history: Mapping[RawId, float]) -> Lists | None:
+def read_history(ratings: Ratings, user: RawId, history: Mapping[RawId, float]) -> CSR | None:
     """The history as one list, or None if it has no known item."""
     if user is not None:
         raise ValueError(f"Give a user or a history, not both; got the user {user!r} as well.")
@@ -85,4 +85,4 @@ def read_history(ratings: Ratings, user: RawId, history: Mapping[RawId, float]) 
     values = np.array([rating for item, rating in given.items() if item in known], np.float64)
     if not len(index):
         return None
-    return Lists(np.array([0, len(index)], np.int64), index, values, len(known))
+    return CSR(np.array([0, len(index)], np.int64), index, values, len(known))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..data.baselines import BaselineOptions, Baselines
+from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
-from ..data.view import View
-from ..runtime._cache import Cache
+from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Floats
 from ..serving.ranking import Ranker
 from ..similarity.measure import GivenMatrix, Measure
@@ -46,22 +46,22 @@ class Model:
         return state | {"matrix": self.matrix if self.has_own_matrix() else None, "_checksum": None}
 
     @cached_property
-    def cache(self) -> Cache:
-        return Cache(int(min(self.cache_mb * 10**6, 2**62)))
+    def cache(self) -> CacheBudget:
+        return CacheBudget(int(min(self.cache_mb * 10**6, 2**62)))
 
     @cached_property
-    def view(self) -> View:
+    def oriented(self) -> OrientedRatings:
         given = self.given_baselines
         baselines = (lambda: given) if given else partial(self.baseline_options.fit, self.ratings)
-        return View(self.ratings, self.user_based, cache(baselines))
+        return OrientedRatings(self.ratings, self.user_based, cache(baselines))
 
     @cached_property
     def computed_measure(self) -> Measure:
-        return self.choice.build(self.view)
+        return self.choice.build(self.oriented)
 
     @cached_property
     def ranker(self) -> Ranker:
-        return Ranker(self.view.flipped() if self.user_based else self.view, self.cache)
+        return Ranker(self.oriented.flipped() if self.user_based else self.oriented, self.cache)
 
     @cached_property
     def _latest_measures(self) -> dict[bool, tuple[MeasureChoice, Measure]]:
@@ -71,8 +71,8 @@ class Model:
         """Any measure on either side. The latest of each side is kept for the next call."""
         latest = self._latest_measures.get(user_based)
         if latest is None or latest[0] != choice:
-            view = self.view if user_based == self.user_based else self.view.flipped()
-            latest = self._latest_measures[user_based] = choice, choice.build(view)
+            oriented = self.oriented if user_based == self.user_based else self.oriented.flipped()
+            latest = self._latest_measures[user_based] = choice, choice.build(oriented)
         return latest[1]
 
     def measure(self) -> Measure:
@@ -89,7 +89,7 @@ class Model:
         """None goes back to the measure."""
         if given is None:
             return self._with(None, None)
-        n = self.view.x.n_rows
+        n = self.oriented.x.n_rows
         if np.shape(given) != (n, n) or hasattr(given, "toarray"):
             raise ValueError(
                 f"sim must be a dense {n} x {n} array, "

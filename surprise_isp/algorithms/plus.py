@@ -7,9 +7,9 @@ import numpy as np
 from surprise.utils import get_rng
 
 from ..blend.engine import Blend, BlendEngine, n_weights
-from ..blend.evidence import Evidence
+from ..blend.features import FeatureSource
 from ..blend.learning import Learner
-from ..blend.terms import TERMS, Term
+from ..blend.terms import TERMS, TermSpec
 from ..data.baselines import BaselineOptions
 from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
@@ -35,7 +35,7 @@ class ISPPlus(Recommender):
     """
 
     _SIM_DEFAULTS: ClassVar = {"name": "pearson_baseline", "user_based": False}
-    _TERMS: ClassVar[tuple[Term, ...]] = TERMS
+    _TERMS: ClassVar[tuple[TermSpec, ...]] = TERMS
 
     @checks.known_keywords
     def __init__(
@@ -71,8 +71,10 @@ class ISPPlus(Recommender):
         return options | {"random_state": seed}, arrays
 
     def _build_engine(self, measure: Measure) -> BlendEngine:
-        view, cache = measure.view, self._model.cache
-        return BlendEngine(Evidence(view, self._TERMS, view.ratings.unit, cache), self._blend)
+        oriented, cache = measure.oriented, self._model.cache
+        return BlendEngine(
+            FeatureSource(oriented, self._TERMS, oriented.ratings.unit, cache), self._blend
+        )
 
     @property
     def sim(self) -> Floats:

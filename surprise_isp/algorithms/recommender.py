@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..data.ids import RawId, as_list
 from ..runtime import checks
 from ..runtime.arrays import Floats, Ids
@@ -134,7 +134,7 @@ class Recommender(Predictor):
             )
         return self._engine
 
-    def _history_engine(self, history: Lists) -> Engine:
+    def _history_engine(self, history: CSR) -> Engine:
         engine, model = self._own_engine("A history"), self._model
         if model.user_based and model.matrix is not None and not model.has_own_matrix():
             engine = self._build_engine(model.computed_measure)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime.arrays import Floats, Ids
 from ..runtime.memory import require_memory
 from ..scoring._scorer import RESULT
-from ..scoring.engine import Reason, Results
-from .evidence import Evidence, TermScorer
-from .terms import Profile, Term, Values, pool_features, profile_features
+from ..scoring.engine import Contribution, Results
+from .features import FeatureSource, TermScorer
+from .terms import Profile, TermSpec, Values, pool_features, profile_features
 
 _BYTES_PER_PAIR = 280
 
@@ -25,7 +25,7 @@ class Blend:
 
 
 def features(
-    terms: Sequence[Term],
+    terms: Sequence[TermSpec],
     user: Profile,
     item: Profile,
     sums: Iterable[tuple[Values, Values]],
@@ -39,7 +39,7 @@ def features(
         )
 
 
-def n_weights(terms: Sequence[Term]) -> tuple[int, int]:
+def n_weights(terms: Sequence[TermSpec]) -> tuple[int, int]:
     """The lengths of a blend's two arrays."""
     n_pools = sum(len(term.pools) for term in terms)
     nobody = Profile(*[0.0] * len(Profile._fields))
@@ -50,17 +50,17 @@ def n_weights(terms: Sequence[Term]) -> tuple[int, int]:
 class BlendEngine:
     """An unknown user or item gets the mean plus the known side's bias."""
 
-    def __init__(self, evidence: Evidence, blend: Blend) -> None:
-        self._evidence, self._blend = evidence, blend
-        self._terms = [scorer.term for scorer in evidence.scorers]
+    def __init__(self, source: FeatureSource, blend: Blend) -> None:
+        self._source, self._blend = source, blend
+        self._terms = [scorer.term for scorer in source.scorers]
         self._intercept, *self._weights = blend.weights.tolist()
         self._typical = blend.typical.tolist()
         # The 0 at the end is what the id -1 finds.
-        self._user_biases = np.append(evidence.view.biases(evidence.by_user), 0.0)
-        self._item_biases = np.append(evidence.view.baselines().items, 0.0)
+        self._user_biases = np.append(source.oriented.biases(source.by_user), 0.0)
+        self._item_biases = np.append(source.oriented.baselines().items, 0.0)
 
     def _baseline(self, users: Ids | int, items: Ids | int) -> Values:
-        return self._evidence.mean + self._user_biases[users] + self._item_biases[items]
+        return self._source.mean + self._user_biases[users] + self._item_biases[items]
 
     def _correction(
         self, user: Profile, item: Profile, sums: Iterable[tuple[Values, Values]]
@@ -69,70 +69,70 @@ class BlendEngine:
         found = features(self._terms, user, item, sums, self._typical)
         for weight, feature in zip(self._weights, found, strict=True):
             total += weight * feature
-        return self._evidence.unit * total
+        return self._source.unit * total
 
     def _profiles_of_one(self, user: int, item: int) -> tuple[Profile, Profile]:
-        users, items = self._evidence.users, self._evidence.items
+        users, items = self._source.users, self._source.items
         return Profile(*users[:, user].tolist()), Profile(*items[:, item].tolist())
 
     def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
         require_memory(_BYTES_PER_PAIR * len(users), f"Scoring {len(users):,} pairs")
-        evidence, results = self._evidence, np.zeros((len(users), 1), RESULT)
+        source, results = self._source, np.zeros((len(users), 1), RESULT)
         results["used"] = -1
         estimates = results["estimate"][:, 0]
         estimates[:] = self._baseline(users, items)
         known = (users | items) >= 0
         users, items = users[known], items[known]
         estimates[known] += self._correction(
-            Profile(*evidence.users.take(users, axis=1)),
-            Profile(*evidence.items.take(items, axis=1)),
-            evidence.sums(users, items, n_threads),
+            Profile(*source.users.take(users, axis=1)),
+            Profile(*source.items.take(items, axis=1)),
+            source.sums(users, items, n_threads),
         )
         return results
 
     def score_one(self, user: int, item: int) -> tuple[float, int, int]:
         estimate = float(self._baseline(user, item))
         if user >= 0 and item >= 0:
-            sums = self._evidence.sums_of_one(user, item)
+            sums = self._source.sums_of_one(user, item)
             estimate += self._correction(*self._profiles_of_one(user, item), sums)
         return estimate, -1, 0
 
-    def for_histories(self, histories: Lists) -> "BlendEngine":
-        return BlendEngine(self._evidence.for_histories(histories), self._blend)
+    def for_histories(self, histories: CSR) -> "BlendEngine":
+        return BlendEngine(self._source.for_histories(histories), self._blend)
 
-    def trace(self, user: int, item: int) -> tuple[float, float, list[Reason]]:
+    def trace(self, user: int, item: int) -> tuple[float, float, list[Contribution]]:
         estimate = self.score_one(user, item)[0]
-        reasons = []
+        contributions = []
         if user >= 0 and item >= 0:
             slopes = iter(self._slopes(user, item))
-            for scorer in self._evidence.scorers:
-                reasons += self._reasons(scorer, user, item, slopes)
-        return estimate, estimate - sum(reason.contribution for reason in reasons), reasons
+            for scorer in self._source.scorers:
+                contributions += self._contributions(scorer, user, item, slopes)
+        return estimate, estimate - sum(each.contribution for each in contributions), contributions
 
     def _slopes(self, user: int, item: int) -> Iterator[float]:
         """What a unit more of each pool's weighted sum adds. The estimate is linear in them."""
         profiles = self._profiles_of_one(user, item)
-        at_rest = [(0.0, weight) for _, weight in self._evidence.sums_of_one(user, item)]
+        at_rest = [(0.0, weight) for _, weight in self._source.sums_of_one(user, item)]
         level = self._correction(*profiles, at_rest)
         for pool, (_, weight) in enumerate(at_rest):
             moved = [*at_rest[:pool], (1.0, weight), *at_rest[pool + 1 :]]
             yield self._correction(*profiles, moved) - level
 
-    def _reasons(
+    def _contributions(
         self, scorer: TermScorer, user: int, item: int, slopes: Iterator[float]
-    ) -> list[Reason]:
+    ) -> list[Contribution]:
         """One per neighbour, over all the term's pools of residuals."""
-        term, side = scorer.term, scorer.side
-        rated = side.view.y.row(item) if term.user_based else self._evidence.by_user.row(user)
+        term, panel = scorer.term, scorer.panel
+        rated = panel.oriented.y.row(item) if term.user_based else self._source.by_user.row(user)
         rating_of = dict(zip(*(column.tolist() for column in rated), strict=True))
         shares: dict[tuple[int, float], float] = {}
-        pooled = scorer.kernel.evidence(*side.view.switch(user, item))
-        for pool, evidence, slope in zip(term.pools, pooled, slopes, strict=False):
-            for similarity, weight, _, residual, place, _ in evidence.tolist():
+        pooled = scorer.kernel.traces(*panel.oriented.switch(user, item))
+        for pool, source, slope in zip(term.pools, pooled, slopes, strict=False):
+            for similarity, weight, _, residual, place, _ in source.tolist():
                 if weight and not pool.of_biases:
-                    key = int(side.members[place]), similarity
+                    key = int(panel.members[place]), similarity
                     shares[key] = shares.get(key, 0.0) + slope * weight * residual
         return [
-            Reason(term.name, term.user_based, x, similarity, rating_of[x], False, share)
+            Contribution(term.name, term.user_based, x, similarity, rating_of[x], False, share)
             for (x, similarity), share in shares.items()
         ]

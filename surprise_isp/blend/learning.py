@@ -7,14 +7,14 @@ from functools import cache, partial
 import numpy as np
 
 from ..data.baselines import BaselineOptions
+from ..data.columns import RatingColumns
+from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
-from ..data.table import Table
-from ..data.view import View
-from ..runtime._cache import Cache
-from ..runtime.arrays import Floats, Offsets
+from ..runtime._cache import CacheBudget
+from ..runtime.arrays import Floats, Positions
 from .engine import Blend, features, n_weights
-from .evidence import Evidence
-from .terms import Profile, Term
+from .features import FeatureSource
+from .terms import Profile, TermSpec
 
 # A round holds out a tenth of the ratings. Rounds go on until there are enough examples.
 _ROUNDS, _ENOUGH, _MOST_PER_ROUND = 10, 50_000, 100_000
@@ -24,7 +24,7 @@ _PENALTIES = np.logspace(3.5, 7.5, 17)
 _LEAST_SPREAD = 0.05
 
 
-def held_out_rows(n_ratings: int, rng: "np.random.RandomState") -> list[Offsets]:
+def held_out_rows(n_ratings: int, rng: "np.random.RandomState") -> list[Positions]:
     size = min(-(-n_ratings // _ROUNDS), _MOST_PER_ROUND)
     order = rng.permutation(n_ratings).astype(np.int64, copy=False)
     starts = range(0, min(n_ratings, _ENOUGH) if n_ratings > 1 else 0, size)
@@ -44,33 +44,36 @@ class Examples:
 @dataclass(frozen=True, eq=False)
 class Learner:
     ratings: Ratings
-    terms: Sequence[Term]
+    terms: Sequence[TermSpec]
     baseline_options: BaselineOptions
     n_threads: int | None
 
-    def examples(self, held_out: Offsets) -> Examples:
-        lists = self.ratings.by_user
-        owners = lists.per_entry(np.arange(lists.n_rows, dtype=np.int32))
-        table = Table(
-            [*range(lists.n_rows)], [*range(lists.n_columns)], owners, lists.index, lists.value
+    def examples(self, held_out: Positions) -> Examples:
+        csr = self.ratings.by_user
+        owners = csr.per_entry(np.arange(csr.n_rows, dtype=np.int32))
+        table = RatingColumns(
+            [*range(csr.n_rows)], [*range(csr.n_columns)], owners, csr.indices, csr.data
         )
         kept = np.ones(len(table), np.bool_)
         kept[held_out] = False
         rest = table.trainset(self.ratings.scale, kept).ratings
         users = rest.users.inner(owners[held_out].tolist())
-        items = rest.items.inner(lists.index[held_out].tolist())
+        items = rest.items.inner(csr.indices[held_out].tolist())
         known = (users | items) >= 0
         users, items = users[known], items[known]
 
-        view = View(rest, False, cache(partial(self.baseline_options.fit, rest)))
-        evidence, biases = Evidence(view, self.terms, self.ratings.unit, Cache(0)), view.baselines()
+        oriented = OrientedRatings(rest, False, cache(partial(self.baseline_options.fit, rest)))
+        source, biases = (
+            FeatureSource(oriented, self.terms, self.ratings.unit, CacheBudget(0)),
+            oriented.baselines(),
+        )
         baselines = biases.mean + biases.users[users] + biases.items[items]
-        sums = list(evidence.sums(users, items, self.n_threads))
+        sums = list(source.sums(users, items, self.n_threads))
         return Examples(
-            evidence.users[:, users],
-            evidence.items[:, items],
+            source.users[:, users],
+            source.items[:, items],
             np.array(sums).reshape(len(sums), 2, len(users)),
-            (lists.value[held_out][known] - baselines) / self.ratings.unit,
+            (csr.data[held_out][known] - baselines) / self.ratings.unit,
         )
 
     def learn(self, rng: "np.random.RandomState") -> Blend:

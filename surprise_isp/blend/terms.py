@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime.arrays import Floats
 from ..similarity.correlation import ShrunkCosine
 from ..similarity.histogram_kl import ZKL
@@ -28,7 +28,7 @@ class Pool(NamedTuple):
     of_biases: bool = False
 
 
-class Term(NamedTuple):
+class TermSpec(NamedTuple):
     name: str
     user_based: bool
     measure: type[Measure]
@@ -38,12 +38,12 @@ class Term(NamedTuple):
 
 _ITEM_OVERLAP_POOLS = (Pool(2, k=20), Pool(8), Pool(4, of_biases=True))
 TERMS = (
-    Term("vague_kl", False, VagueKL, {"alpha": True, "delta": 0.05}, (Pool(4),)),
-    Term("z_kl", True, ZKL, {"bin_width": 0.5, "z_max": 2.5, "delta": 0.02}, (Pool(8),)),
-    Term("pearson_baseline", False, ShrunkCosine, {"shrinkage": 100}, (Pool(2), Pool(4))),
-    Term("pearson_baseline", True, ShrunkCosine, {"shrinkage": 100}, (Pool(2),)),
-    Term("overlap_cosine", False, OverlapCosine, {}, _ITEM_OVERLAP_POOLS),
-    Term("overlap_cosine", True, OverlapCosine, {}, (Pool(4),)),
+    TermSpec("vague_kl", False, VagueKL, {"alpha": True, "delta": 0.05}, (Pool(4),)),
+    TermSpec("z_kl", True, ZKL, {"bin_width": 0.5, "z_max": 2.5, "delta": 0.02}, (Pool(8),)),
+    TermSpec("pearson_baseline", False, ShrunkCosine, {"shrinkage": 100}, (Pool(2), Pool(4))),
+    TermSpec("pearson_baseline", True, ShrunkCosine, {"shrinkage": 100}, (Pool(2),)),
+    TermSpec("overlap_cosine", False, OverlapCosine, {}, _ITEM_OVERLAP_POOLS),
+    TermSpec("overlap_cosine", True, OverlapCosine, {}, (Pool(4),)),
 )
 
 # As multiples of a pool's typical weight, so that they suit dense and sparse data alike.
@@ -64,22 +64,22 @@ class Profile(NamedTuple):
 
 
 def profiles(
-    lists: Lists, biases: Floats, company: Lists, company_biases: Floats, fewest: int, unit: float
+    csr: CSR, biases: Floats, company: CSR, company_biases: Floats, fewest: int, unit: float
 ) -> Floats:
     """One row per field of `Profile`. The company of a user is the items that they rated.
 
     Counts start at the `fewest` of the trainset, since the blend has learned nothing below it.
     """
-    counts = np.maximum(lists.sizes, fewest)
-    trust = lists.sizes / (lists.sizes + _HALF_TRUSTED)
+    counts = np.maximum(csr.sizes, fewest)
+    trust = csr.sizes / (csr.sizes + _HALF_TRUSTED)
     return np.array(
         Profile(
             biases / unit,
             np.log1p(counts),
             counts / (counts + _HALF_TRUSTED),
-            np.sqrt(trust * (lists.stds / unit) ** 2 + 1 - trust),
-            lists.with_values(company_biases[lists.index]).means / unit,
-            lists.with_values(np.log(company.sizes[lists.index])).means,
+            np.sqrt(trust * (csr.stds / unit) ** 2 + 1 - trust),
+            csr.with_data(company_biases[csr.indices]).means / unit,
+            csr.with_data(np.log(company.sizes[csr.indices])).means,
         )
     )
 

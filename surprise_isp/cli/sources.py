@@ -12,7 +12,7 @@ import click
 from surprise import Dataset
 from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 
-from ..data.dataset import describe, table_of
+from ..data.dataset import columns_of, describe
 from ..data.synthetic import make_ratings
 from ..loading.ratings import load_ratings
 from ..runtime.checks import unknown_name
@@ -88,7 +88,7 @@ def load_data(source: str | None, seed: int, reading: dict[str, Any]) -> tuple[D
             )
         _download(source)
     data = load_ratings(path, **reading)
-    ratings = table_of(data).ratings
+    ratings = columns_of(data).ratings
     if ratings.min() == ratings.max():
         raise ValueError(
             f"Every rating in {source} is {ratings[0]:g}, so there is nothing to predict. For "

@@ -1,9 +1,9 @@
 from ..runtime.arrays import Floats
-from ._lists import Lists
+from ._csr import CSR
 
-def best_biases(lists: Lists, mean: float, column_biases: Floats, penalty: float) -> Floats: ...
+def best_biases(csr: CSR, mean: float, column_biases: Floats, penalty: float) -> Floats: ...
 def descend(
-    by_user: Lists,
+    by_user: CSR,
     mean: float,
     user_biases: Floats,
     item_biases: Floats,

@@ -1,15 +1,15 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from ..runtime.arrays import Floats, Ids, Offsets
-from ._lists import Lists
+from ..runtime.arrays import Floats, Ids, Positions
+from ._csr import CSR
 
 _Rows = TypeVar("_Rows", bound=Mapping[int, Any])
 
-def read_lists(
+def read_entries(
     rows: Mapping[int, Any], n_rows: int, n_columns: int, with_values: bool
-) -> tuple[Offsets, Ids, Floats]: ...
-def write_lists(lists: Lists, rows: _Rows) -> _Rows: ...
+) -> tuple[Positions, Ids, Floats]: ...
+def write_entries(csr: CSR, rows: _Rows) -> _Rows: ...
 def write_rows(
     user_ids: list[Any],
     item_ids: list[Any],

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..runtime._portable cimport allow_interrupt
 from ..runtime._tuples cimport AHEAD, prefetch_object, prefetch_row, untracked
-from ._lists cimport Lists
+from ._csr cimport CSR
 
 import numpy as np
 
@@ -20,7 +20,7 @@ cdef inline void prefetch_start(list rows) noexcept:
 
 
 @cython.boundscheck(True)
-def read_lists(rows, Py_ssize_t n_rows, Py_ssize_t n_columns, bint with_values):
+def read_entries(rows, Py_ssize_t n_rows, Py_ssize_t n_columns, bint with_values):
     """Offsets, ids and (on request) ratings of a trainset's `ur` or `ir`."""
     # Indexing would add missing keys to the caller's defaultdict.
     get = rows.get
@@ -57,15 +57,15 @@ def read_lists(rows, Py_ssize_t n_rows, Py_ssize_t n_columns, bint with_values):
     return offsets, index, value
 
 
-def write_lists(Lists lists, rows):
+def write_entries(CSR lists, rows):
     """Fills a trainset's `ur` or `ir`."""
     cdef Py_ssize_t row, t
     cdef list ids = list(range(lists.n_columns))
     for row in range(lists.n_rows):
         allow_interrupt(row << 10 | 0x3FF)
         rows[row] = [
-            untracked((ids[lists.columns[t]], lists.values[t]))
-            for t in range(lists.starts[row], lists.starts[row + 1])
+            untracked((ids[lists.indices[t]], lists.data[t]))
+            for t in range(lists.indptr[row], lists.indptr[row + 1])
         ]
     return rows
 

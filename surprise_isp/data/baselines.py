@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime import checks
 from ..runtime.arrays import Floats
 from ._baselines import best_biases, descend
-from ._lists import Lists
+from ._csr import CSR
 from .ratings import LARGEST_RATING, Ratings
 
 _DEFAULT_EPOCHS = {"als": 10, "sgd": 20}
@@ -22,7 +22,7 @@ class Baselines:
     items: Floats
     user_penalty: float
 
-    def of_newcomers(self, histories: Lists) -> Floats:
+    def of_newcomers(self, histories: CSR) -> Floats:
         """The biases of users outside the trainset, with the items' biases held fixed."""
         return best_biases(histories, self.mean, self.items, self.user_penalty)
 

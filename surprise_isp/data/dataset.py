@@ -7,7 +7,7 @@ from surprise import Dataset, Reader
 from surprise.dataset import DatasetAutoFolds
 
 from ._objects import read_rows
-from .table import Table
+from .columns import RatingColumns
 from .trainset import ArrayTrainset
 
 
@@ -15,7 +15,11 @@ class ArrayDataset(DatasetAutoFolds):
     """Works with every Surprise algorithm and splitter; `raw_ratings` is built on first use."""
 
     def __init__(
-        self, table: Table, rating_scale: tuple[float, float], n_empty: int = 0, n_repeats: int = 0
+        self,
+        table: RatingColumns,
+        rating_scale: tuple[float, float],
+        n_empty: int = 0,
+        n_repeats: int = 0,
     ) -> None:
         Dataset.__init__(self, Reader(rating_scale=rating_scale))
         self.has_been_split = False
@@ -28,20 +32,20 @@ class ArrayDataset(DatasetAutoFolds):
         return self._table.python_rows(with_timestamps=True)
 
     def build_full_trainset(self) -> ArrayTrainset:
-        return table_of(self).trainset(self.reader.rating_scale, rows=None)
+        return columns_of(self).trainset(self.reader.rating_scale, None, present="shared")
 
 
-def table_of(data: Dataset) -> Table:
+def columns_of(data: Dataset) -> RatingColumns:
     """Any dataset's ratings. Once `raw_ratings` exists it is the source, as users reorder it."""
     if "raw_ratings" not in getattr(data, "__dict__", ()) and isinstance(data, ArrayDataset):
         return data._table
     if not hasattr(data, "raw_ratings"):
         raise TypeError(f"Expected a Surprise Dataset with raw_ratings, got {type(data).__name__}.")
-    return Table(*read_rows(list(data.raw_ratings)))
+    return RatingColumns(*read_rows(list(data.raw_ratings)))
 
 
 def describe(data: Dataset) -> str:
-    table = table_of(data)
+    table = columns_of(data)
     lowest, highest = data.reader.rating_scale
     return (
         f"{len(table):,} ratings, {len(table.user_ids):,} users, {len(table.item_ids):,} items, "

@@ -8,7 +8,7 @@ from surprise import Dataset, model_selection
 from surprise.utils import get_rng
 
 from ..runtime.checks import whole_number
-from .dataset import table_of
+from .dataset import columns_of
 from .trainset import ArrayTrainset
 
 
@@ -16,7 +16,7 @@ class KFold(model_selection.KFold):
     """Gives the same folds and inner ids as `surprise.model_selection.KFold` for the same seed."""
 
     def split(self, data: Dataset) -> Iterator[tuple[ArrayTrainset, list[tuple[Any, ...]]]]:
-        table = table_of(data)
+        table = columns_of(data)
         n_splits = whole_number("n_splits", self.n_splits, 2)
         if n_splits > len(table):
             raise ValueError(f"Cannot make {self.n_splits} folds of {len(table)} ratings.")

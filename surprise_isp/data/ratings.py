@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import Ids
+from ..runtime.arrays import Floats, Ids
 from ..runtime.checks import warn
-from ._lists import Lists
+from ._csr import CSR
 from ._objects import inner_pairs
 from .ids import IdMap, RawId
 
@@ -20,23 +20,35 @@ ABOVE_MARGIN = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Ratings:
-    """Each rating twice: in its user's list and in its item's, both in the order of entry."""
+class Times:
+    """When each rating of `by_user` was given, in seconds; NaN where that is not known.
 
-    by_user: Lists
-    by_item: Lists
+    Without a `shared_present`, each user's ratings end at a time of their own.
+    """
+
+    seconds: Floats
+    shared_present: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """Each rating twice: in its user's row and in its item's, both in the order of entry."""
+
+    by_user: CSR
+    by_item: CSR
     users: IdMap
     items: IdMap
     scale: tuple[float, float]
+    times: Times | None = None
 
     @cached_property
     def mean(self) -> float:
-        return float(np.mean(self.by_user.value))
+        return float(np.mean(self.by_user.data))
 
     @cached_property
     def unit(self) -> float:
         """The standard deviation, or 1 where the ratings differ by rounding noise at most."""
-        spread = float(self.by_user.value.std())
+        spread = float(self.by_user.data.std())
         return spread if spread > 1e-12 * abs(self.mean) else 1.0
 
     def inner_pairs(self, rows: list[Any]) -> tuple[Ids, Ids]:
@@ -68,18 +80,18 @@ class Ratings:
             warn(f"{found}Pass raw ids, of the type that the training data had.")
 
 
-def check_ratings(lists: Lists, users: IdMap, items: IdMap, scale: tuple[float, float]) -> None:
+def check_ratings(csr: CSR, users: IdMap, items: IdMap, scale: tuple[float, float]) -> None:
     """Refuses ratings, listed by user, that would make every estimate wrong."""
-    if lists.n_entries == 0:
+    if csr.n_entries == 0:
         raise ValueError("The trainset is empty; at least one rating is needed.")
-    lowest, highest = lists.value.min(), lists.value.max()
+    lowest, highest = csr.data.min(), csr.data.max()
     if not -LARGEST_RATING <= lowest <= highest <= LARGEST_RATING:
-        bad = np.flatnonzero(~(np.abs(lists.value) <= LARGEST_RATING))
-        user = int(np.searchsorted(lists.offsets, bad[0], side="right")) - 1
+        bad = np.flatnonzero(~(np.abs(csr.data) <= LARGEST_RATING))
+        user = int(np.searchsorted(csr.indptr, bad[0], side="right")) - 1
         raise ValueError(
             f"Ratings must be finite numbers within +-{LARGEST_RATING:g}, but user "
-            f"{users.raw[user]!r} rates item {items.raw[lists.index[bad[0]]]!r} as "
-            f"{lists.value[bad[0]]} ({len(bad)} such ratings in all)."
+            f"{users.raw[user]!r} rates item {items.raw[csr.indices[bad[0]]]!r} as "
+            f"{csr.data[bad[0]]} ({len(bad)} such ratings in all)."
         )
     if not scale[0] <= lowest <= highest <= scale[1]:
         raise ValueError(

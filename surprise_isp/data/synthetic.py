@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ids, Offsets
+from ..runtime.arrays import Floats, Ids, Positions
 from ..runtime.checks import whole_number
 from ..runtime.memory import require_memory
+from .columns import RatingColumns
 from .dataset import ArrayDataset
-from .table import Table
 
 _N_FACTORS = 6
 # Users come in communities of like taste, which choose alike and rate alike.
@@ -60,13 +60,13 @@ def make_ratings(
             score = 3.55 + user_bias[u] + item_bias[i] + match + rng.normal(0, 0.75, len(u))
             ratings[rows] = np.clip(np.rint(score), 1, 5)
 
-    table = Table(
+    table = RatingColumns(
         [str(n) for n in range(n_users)], [str(n) for n in range(n_items)], users, items, ratings
     )
     return ArrayDataset(table, (1, 5))
 
 
-def _activity(rng: "np.random.Generator", n_users: int, n_items: int, n_ratings: int) -> Offsets:
+def _activity(rng: "np.random.Generator", n_users: int, n_items: int, n_ratings: int) -> Positions:
     """How many items each user rates."""
     weights = rng.lognormal(0, 1.1, n_users)
     counts = np.full(n_users, int(n_ratings >= n_users), np.int64)
@@ -76,14 +76,14 @@ def _activity(rng: "np.random.Generator", n_users: int, n_items: int, n_ratings:
     return counts
 
 
-def _choose(rng: "np.random.Generator", counts: Offsets, placed: Ids, appeal: Floats) -> Ids:
+def _choose(rng: "np.random.Generator", counts: Positions, placed: Ids, appeal: Floats) -> Ids:
     """Tops up each user's placed items to their count, by appeal and without repeats."""
     n_items = len(appeal)
     owners = np.repeat(np.arange(len(counts)), counts)
     pairs = np.sort((owners * n_items + placed)[placed >= 0])
     cumulative = np.cumsum(appeal)
 
-    def missing() -> Offsets:
+    def missing() -> Positions:
         return counts - np.bincount(pairs // n_items, minlength=len(counts))
 
     # Drawing with replacement is quick, until what a user lacks is mostly what they seldom draw.

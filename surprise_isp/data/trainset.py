@@ -4,14 +4,15 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from surprise import Trainset
 
 from ..runtime.checks import warn
 from ..runtime.memory import require_memory
-from ._lists import Lists, merge_repeats, transposed_in_order
-from ._objects import read_lists, write_lists
+from ._csr import CSR, merge_repeats, transposed_in_order
+from ._objects import read_entries, write_entries
 from .ids import IdMap, checked_inner_id
-from .ratings import Ratings, check_ratings
+from .ratings import Ratings, Times, check_ratings
 
 _PYTHON_BYTES_PER_ENTRY = 96
 _FIT_BYTES_PER_RATING = 40
@@ -33,11 +34,11 @@ class ArrayTrainset(Trainset):
 
     @cached_property
     def ur(self) -> Entries:
-        return _python_lists(self.ratings.by_user)
+        return _python_entries(self.ratings.by_user)
 
     @cached_property
     def ir(self) -> Entries:
-        return _python_lists(self.ratings.by_item)
+        return _python_entries(self.ratings.by_item)
 
     @property
     def global_mean(self) -> float:
@@ -50,13 +51,13 @@ class ArrayTrainset(Trainset):
         return checked_inner_id(iid, self.n_items) >= 0
 
 
-def _python_lists(lists: Lists) -> Entries:
+def _python_entries(csr: CSR) -> Entries:
     require_memory(
-        _PYTHON_BYTES_PER_ENTRY * lists.n_entries,
+        _PYTHON_BYTES_PER_ENTRY * csr.n_entries,
         "Turning the trainset into the Python lists that Surprise's own algorithms read",
     )
     entries: Entries = defaultdict(list)
-    return write_lists(lists, entries)
+    return write_entries(csr, entries)
 
 
 def _on_arrays(trainset: Trainset) -> bool:
@@ -64,7 +65,7 @@ def _on_arrays(trainset: Trainset) -> bool:
     return isinstance(trainset, ArrayTrainset) and not {"ur", "ir"} & vars(trainset).keys()
 
 
-def ratings_by_user(trainset: Trainset) -> Lists:
+def ratings_by_user(trainset: Trainset) -> CSR:
     """Every rating of any trainset, repeats included."""
     if not isinstance(trainset, Trainset):
         raise TypeError(
@@ -72,10 +73,10 @@ def ratings_by_user(trainset: Trainset) -> Lists:
             "A Dataset gives one with build_full_trainset()."
         )
     if _on_arrays(trainset):
-        lists: Lists = trainset.ratings.by_user
-        return lists
-    arrays = read_lists(trainset.ur, trainset.n_users, trainset.n_items, with_values=True)
-    return Lists(*arrays, trainset.n_items)
+        csr: CSR = trainset.ratings.by_user
+        return csr
+    arrays = read_entries(trainset.ur, trainset.n_users, trainset.n_items, with_values=True)
+    return CSR(*arrays, trainset.n_items)
 
 
 def read_trainset(trainset: Trainset) -> Ratings:
@@ -95,12 +96,24 @@ def read_trainset(trainset: Trainset) -> Ratings:
             "ratings; each pair's ratings were averaged. Drop repeats before splitting, or they "
             "leak from the training set to the test set."
         )
-    by_item = _item_lists(trainset, by_user, merged=by_user is not entered)
+    by_item = _by_item(trainset, by_user, merged=by_user is not entered)
     if by_item is None or (len(users), len(items)) != (by_user.n_rows, by_item.n_rows):
         raise ValueError("The trainset is inconsistent: its ur, ir and ids do not match.")
     if not (by_user.sizes.all() and by_item.sizes.all()):
         raise ValueError("The trainset has a user or an item with no ratings.")
-    return Ratings(by_user, by_item, users, items, (lowest, highest))
+    return Ratings(by_user, by_item, users, items, (lowest, highest), _times(trainset, by_user))
+
+
+def _times(trainset: Trainset, by_user: CSR) -> Times | None:
+    """Ours, unless edits of `ur` have moved the ratings that they belong to."""
+    if not isinstance(trainset, ArrayTrainset) or trainset.ratings.times is None:
+        return None
+    built = trainset.ratings.by_user
+    in_place = built is by_user or (
+        np.array_equal(built.indptr, by_user.indptr)
+        and np.array_equal(built.indices, by_user.indices)
+    )
+    return trainset.ratings.times if in_place else None
 
 
 def id_maps(trainset: Trainset) -> tuple[IdMap, IdMap]:
@@ -112,9 +125,9 @@ def id_maps(trainset: Trainset) -> tuple[IdMap, IdMap]:
     )
 
 
-def _item_lists(trainset: Trainset, by_user: Lists, merged: bool) -> Lists | None:
+def _by_item(trainset: Trainset, by_user: CSR, merged: bool) -> CSR | None:
     if not _on_arrays(trainset):
-        offsets, order, _ = read_lists(trainset.ir, trainset.n_items, trainset.n_users, False)
+        offsets, order, _ = read_entries(trainset.ir, trainset.n_items, trainset.n_users, False)
         return transposed_in_order(by_user, offsets, order)
-    by_item: Lists = trainset.ratings.by_item
-    return transposed_in_order(by_user, by_item.offsets, by_item.index) if merged else by_item
+    by_item: CSR = trainset.ratings.by_item
+    return transposed_in_order(by_user, by_item.indptr, by_item.indices) if merged else by_item

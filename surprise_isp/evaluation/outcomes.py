@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from surprise import Prediction, Trainset
 
-from ..data._lists import merge_repeats
+from ..data._csr import merge_repeats
 from ..data.ratings import ABOVE_MARGIN
 from ..data.trainset import id_maps, ratings_by_user
 from ..runtime import checks
@@ -28,13 +28,13 @@ class Training:
 
     def user_means(self, users: Ids) -> Floats:
         """An unknown user, -1, has the global mean."""
-        overall = self.by_user.value.mean() if self.by_user.n_entries else 0.0
+        overall = self.by_user.data.mean() if self.by_user.n_entries else 0.0
         return np.append(self.by_user.means, overall)[users]
 
     @cached_property
     def grid(self) -> tuple[float, float]:
         """The lowest rating and the step between ratings, which is NaN on a continuous scale."""
-        levels = np.unique(self._entered.value)
+        levels = np.unique(self._entered.data)
         gaps = np.diff(levels)
         gaps = gaps[gaps > ABOVE_MARGIN]
         lowest, step = float(levels[0]), float(gaps.min()) if len(gaps) else 1.0

@@ -50,7 +50,7 @@ def _is_unknown_id(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnRequest:
     """The roles to find, in their usual order, and the caller's choices by name or position."""
 
     roles: tuple[str, ...]

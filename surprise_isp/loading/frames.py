@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .columns import Wanted
+from .columns import ColumnRequest
 from .source import Source
 
 # What pandas, Polars and Arrow call the columns of a file without a header.
@@ -16,7 +16,7 @@ _UNNAMED = re.compile(r"(column_?|f)?\d+")
 
 
 def _source(
-    name: str, names: Sequence[str], read: Callable[[int], pa.ChunkedArray], wanted: Wanted
+    name: str, names: Sequence[str], read: Callable[[int], pa.ChunkedArray], wanted: ColumnRequest
 ) -> Source:
     notes: list[str] = []
     if all(map(_UNNAMED.fullmatch, names)):
@@ -27,7 +27,7 @@ def _source(
     return Source(dict(columns), lambda row: f"{name}, row {row} (counting from 0)", notes)
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Source:
+def read_parquet(path: Path, wanted: ColumnRequest) -> Source:
     import pyarrow.parquet
 
     names = pyarrow.parquet.read_schema(path).names
@@ -39,7 +39,7 @@ def read_parquet(path: Path, wanted: Wanted) -> Source:
     return _source(str(path), names, read, wanted)
 
 
-def read_frame(frame: Any, wanted: Wanted) -> Source:
+def read_frame(frame: Any, wanted: ColumnRequest) -> Source:
     if hasattr(frame, "iloc") and hasattr(frame, "columns"):
         # Only the wanted columns are converted, since others may hold any Python object.
         names = [str(name) for name in frame.columns]

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from .columns import Wanted
+from .columns import ColumnRequest
 from .dialect import Dialect
 from .values import NUMBER
 
@@ -27,7 +27,7 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(text: bytes, wanted: Wanted, sep: str | None) -> Layout:
+def find_layout(text: bytes, wanted: ColumnRequest, sep: str | None) -> Layout:
     if not text or text.isspace():
         raise ValueError("the file is empty.")
     if text[:200].count(b"\0") > len(text[:200]) // 4:
@@ -63,7 +63,7 @@ def _sample(text: bytes, dialect: Dialect) -> dict[int, Cells]:
     return rows
 
 
-def _fit(rows: list[Cells], wanted: Wanted) -> tuple[bool, int]:
+def _fit(rows: list[Cells], wanted: ColumnRequest) -> tuple[bool, int]:
     """Whether a separator brings out a header, and how many rows it gives the same width."""
     widths = Counter(len(cells) for cells in rows if sum(map(bool, cells)) >= len(wanted.roles))
     header = _named_header(rows, wanted)
@@ -75,7 +75,7 @@ def _usual_width(rows: list[Cells]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0]
 
 
-def _named_header(rows: list[Cells], wanted: Wanted) -> int | None:
+def _named_header(rows: list[Cells], wanted: ColumnRequest) -> int | None:
     """The row with the most names that we know, unless data comes before it."""
     counts = [wanted.count_names(cells) for cells in rows[:_MOST_TITLE_ROWS]]
     named = [place for place, count in enumerate(counts) if count >= 2]
@@ -105,7 +105,9 @@ def _is_title(cells: Cells, below: list[Cells], spaced: bool) -> bool:
     return len(words) == 1 and not re.fullmatch(r"[\d\W]+", words[0])
 
 
-def _arrange(dialect: Dialect, lines: list[int], rows: list[Cells], wanted: Wanted) -> Layout:
+def _arrange(
+    dialect: Dialect, lines: list[int], rows: list[Cells], wanted: ColumnRequest
+) -> Layout:
     spaced = dialect.separator == " "
     first = header = _named_header(rows, wanted)
     if first is None:
@@ -136,7 +138,7 @@ def _counts_up(cells: Cells) -> bool:
     )
 
 
-def _by_position(body: list[Cells], wanted: Wanted, notes: list[str]) -> dict[str, int]:
+def _by_position(body: list[Cells], wanted: ColumnRequest, notes: list[str]) -> dict[str, int]:
     columns = [[cell for cell in column if cell] for column in zip(*body, strict=True)]
     filled = [place for place, cells in enumerate(columns) if cells]
     places = wanted.by_position(len(columns), filled[0])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime.memory import require_memory
-from .columns import Wanted
+from .columns import ColumnRequest
 from .frames import read_frame, read_parquet
 from .source import Source
 from .text import read_text, to_utf8
@@ -18,7 +18,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_source(
-    source: Any, wanted: Wanted, encoding: str | None = None, sep: str | None = None
+    source: Any, wanted: ColumnRequest, encoding: str | None = None, sep: str | None = None
 ) -> Source:
     if not isinstance(source, str | os.PathLike):
         return read_frame(source, wanted)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..data.dataset import ArrayDataset
 from ..runtime import checks
-from .columns import Choice, Wanted
+from .columns import Choice, ColumnRequest
 
 
 @checks.known_keywords
@@ -45,7 +45,7 @@ def load_ratings(
     if sep is not None and (not isinstance(sep, str) or not sep or set(sep) & set('"\r\n')):
         raise ValueError(f"sep must be text without quotes or line breaks, got {sep!r}.")
     chosen = {"user": user, "item": item, "rating": rating, "timestamp": timestamp}
-    wanted = Wanted(("user", "item", "rating"), chosen, optional=("timestamp",))
+    wanted = ColumnRequest(("user", "item", "rating"), chosen, optional=("timestamp",))
     opened = open_source(source, wanted, encoding, sep)
     table, n_empty, n_repeats = rating_table(opened, decimal, day_first)
     if not len(table):

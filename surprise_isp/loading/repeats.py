@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
-from ..data.table import Table
-from ..runtime.arrays import Flags, Floats, Offsets
+from ..data.columns import RatingColumns
+from ..runtime.arrays import Flags, Floats, Positions
 from .source import Source
 from .values import NUMBER
 
@@ -22,7 +22,7 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 
 
 def latest_rows(
-    table: Table, source: Source, source_rows: Offsets, day_first: bool | None
+    table: RatingColumns, source: Source, source_rows: Positions, day_first: bool | None
 ) -> Flags:
     """Flags the rows to keep. `source_rows` are the table's rows in the source."""
     pairs = table.users.astype(np.int64) * len(table.item_ids) + table.items
@@ -31,9 +31,9 @@ def latest_rows(
     rows = order[np.r_[same, False] | np.r_[False, same]]
     ends = np.flatnonzero(np.diff(pairs[rows], append=-1))
 
-    def winners(times: Floats) -> Offsets:
+    def winners(times: Floats) -> Positions:
         # A rating without a time is older than any with one, and ties go to the later row.
-        best: Offsets = rows[np.lexsort((np.nan_to_num(times, nan=-np.inf), pairs[rows]))[ends]]
+        best: Positions = rows[np.lexsort((np.nan_to_num(times, nan=-np.inf), pairs[rows]))[ends]]
         return best
 
     if table.timestamps is None:

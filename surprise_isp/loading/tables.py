@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..data._lists import group, merge_repeats
+from ..data._csr import group, merge_repeats
+from ..data.columns import RatingColumns, renumber
 from ..data.ids import RawId
-from ..data.table import Table, renumber
 from ..runtime.arrays import Flags, Ids
 from ..runtime.checks import warn
-from .columns import Wanted
+from .columns import ColumnRequest
 from .opening import open_source
 from .source import Source
 from .values import read_ids, read_ratings, require_ids
@@ -19,7 +19,7 @@ from .values import read_ids, read_ratings, require_ids
 
 def rating_table(
     source: Source, decimal: str | None = None, day_first: bool | None = None
-) -> tuple[Table, int, int]:
+) -> tuple[RatingColumns, int, int]:
     """The ratings, how many rows had an empty one, and how many were superseded by a repeat."""
     item_ids, items = read_ids(source, "item")
     ratings = read_ratings(source, decimal)
@@ -34,7 +34,7 @@ def rating_table(
     pa.default_memory_pool().release_unused()
 
     n_empty = int(np.count_nonzero(~rated & ((users >= 0) | (items >= 0))))
-    table = _only(Table(user_ids, item_ids, users, items, ratings, timestamps), rated)
+    table = _only(RatingColumns(user_ids, item_ids, users, items, ratings, timestamps), rated)
     n_rated = len(table)
     if _has_repeats(table):
         from .repeats import latest_rows
@@ -44,7 +44,7 @@ def rating_table(
     return replace(table, user_ids=user_ids, item_ids=item_ids), n_empty, n_rated - len(table)
 
 
-def _only(table: Table, rows: Flags) -> Table:
+def _only(table: RatingColumns, rows: Flags) -> RatingColumns:
     if rows.all():
         return table
     timestamps = table.timestamps
@@ -55,7 +55,7 @@ def _only(table: Table, rows: Flags) -> Table:
     return replace(table.take(rows), timestamps=timestamps)
 
 
-def _has_repeats(table: Table) -> bool:
+def _has_repeats(table: RatingColumns) -> bool:
     lists = group(table.users, table.items, table.ratings, len(table.user_ids), len(table.item_ids))
     return merge_repeats(lists) is not lists
 
@@ -73,7 +73,7 @@ def report(source: Source, n_empty: int = 0, n_repeats: int = 0) -> None:
 
 def read_history(path: Any, **text_options: Any) -> dict[RawId, float]:
     """One user's {item: rating}."""
-    wanted = Wanted(("item", "rating"), optional=("timestamp", "user"))
+    wanted = ColumnRequest(("item", "rating"), optional=("timestamp", "user"))
     source = open_source(path, wanted, **text_options)
     table, *counts = rating_table(source)
     if len(table.user_ids) > 1:
@@ -98,11 +98,13 @@ def _two_columns(source: Source, first: str, second: str) -> list[tuple[list[Raw
 
 def read_pairs(path: Any, **text_options: Any) -> list[tuple[list[RawId], Ids]]:
     """The users and the items, each as distinct ids and every row's position among them."""
-    return _two_columns(open_source(path, Wanted(("user", "item")), **text_options), "user", "item")
+    return _two_columns(
+        open_source(path, ColumnRequest(("user", "item")), **text_options), "user", "item"
+    )
 
 
 def read_titles(path: Any, **text_options: Any) -> dict[RawId, str]:
-    source = open_source(path, Wanted(("item", "title")), **text_options)
+    source = open_source(path, ColumnRequest(("item", "title")), **text_options)
     (ids, items), (names, titles) = _two_columns(source, "item", "title")
     rows = zip(items.tolist(), titles.tolist(), strict=True)
     return {ids[item]: str(names[title]) for item, title in rows if title >= 0}

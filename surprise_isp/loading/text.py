@@ -11,7 +11,7 @@ import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
-from .columns import Wanted
+from .columns import ColumnRequest
 from .layout import Layout, find_layout
 from .source import Source
 from .values import NUMBER
@@ -38,7 +38,7 @@ def to_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
     return str(match).encode(), [note] if match.encoding == "cp1252" else []
 
 
-def read_text(text: bytes, name: str, wanted: Wanted, sep: str | None) -> Source:
+def read_text(text: bytes, name: str, wanted: ColumnRequest, sep: str | None) -> Source:
     layout = find_layout(text, wanted, sep)
     start = 0
     for _ in range(layout.first_line - 1):

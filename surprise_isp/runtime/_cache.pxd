@@ -5,7 +5,7 @@ from ._portable cimport load_acquire
 
 
 @cython.final
-cdef class Cache:
+cdef class CacheBudget:
     cdef readonly Py_ssize_t limit
     cdef readonly Py_ssize_t used
     cdef PyThread_type_lock lock
@@ -14,7 +14,7 @@ cdef class Cache:
 @cython.final
 @cython.no_gc_clear
 cdef class Memo:
-    cdef Cache cache
+    cdef CacheBudget cache
     cdef void** entries
     cdef Py_ssize_t n_keys
     cdef Py_ssize_t used

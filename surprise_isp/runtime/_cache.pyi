@@ -1,4 +1,4 @@
-class Cache:
+class CacheBudget:
     limit: int
     used: int
     def __init__(self, limit: int) -> None: ...

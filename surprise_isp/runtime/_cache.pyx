@@ -22,7 +22,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Cache:
+cdef class CacheBudget:
     """A budget that several memos share."""
 
     def __cinit__(self, Py_ssize_t limit):
@@ -41,7 +41,7 @@ cdef class Cache:
 cdef class Memo:
     """Blocks of bytes under the keys 0 to n_keys - 1."""
 
-    def __cinit__(self, Cache cache not None, Py_ssize_t n_keys):
+    def __cinit__(self, CacheBudget cache not None, Py_ssize_t n_keys):
         self.cache = cache
         self.entries = <void**>calloc(n_keys + 1, sizeof(void*))
         if self.entries == NULL:

@@ -1,4 +1,4 @@
-"""The array types of the package. Offsets are 64-bit, since ratings can outnumber 2**31."""
+"""The array types of the package. Positions are 64-bit, since ratings can outnumber 2**31."""
 
 from typing import Any
 
@@ -7,6 +7,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ids = NDArray[np.int32]
-Offsets = NDArray[np.int64]
+Positions = NDArray[np.int64]
 Arrays = dict[str, NDArray[Any]]
 Flags = NDArray[np.bool_]

@@ -1,6 +1,6 @@
 """The rule with one fixed neighbourhood per x: ISP's, and without substitutes the classic one.
 
-Pairs are taken y by y. The ratings of y, and the stand-ins for those it lacks, go into one slot
+Pairs are taken y by y. The ratings of y, and the substitutes for those it lacks, go into one slot
 per x; a prediction is then a branch-free sum over the slots of its neighbours.
 """
 
@@ -9,11 +9,11 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._portable cimport prefetch
-from ..similarity._neighbours cimport NeighbourList, Neighbours, NeighbourSpace
-from ._scorer cimport Evidence, Job, Rule, Scorer
-from ._substitutes cimport Substitute, Substitutes, SubstituteSpace
+from ..similarity._neighbours cimport NeighbourList, Neighbours, NeighbourScratch
+from ._scorer cimport Trace, Job, Rule, Scorer
+from ._substitutes cimport Substitute, SubstituteSearch, SubstituteScratch
 
 import numpy as np
 
@@ -27,14 +27,14 @@ cdef struct Slot:
 
 
 cdef int64_t OWN = 1
-cdef int64_t STAND_IN = 1 + (<int64_t>1 << 32)
+cdef int64_t SUBSTITUTED = 1 + (<int64_t>1 << 32)
 cdef Slot EMPTY = Slot(0, 0, 0, 0)
 
 
 @cython.final
-cdef class Space:
-    cdef NeighbourSpace neighbours
-    cdef SubstituteSpace substitutes
+cdef class GlobalScratch:
+    cdef NeighbourScratch neighbours
+    cdef SubstituteScratch substitutes
     cdef Slot[::1] slots
     # A slot is current if its stamp is the epoch, which changes with y's group.
     cdef int32_t[::1] stamps, needed
@@ -49,42 +49,42 @@ cdef class Space:
 
 @cython.final
 cdef class GlobalScorer(Scorer):
-    cdef Lists y_lists
+    cdef CSR y_ratings
     cdef Neighbours neighbours
-    cdef Substitutes substitutes
+    cdef SubstituteSearch substitutes
 
     # Any pair may need a new list of neighbours.
     pairs_per_piece = 8
 
     def __init__(
-        self, Rule rule, ks, list spaces, Lists y_lists not None, Neighbours neighbours not None,
-        Substitutes substitutes,
+        self, Rule rule, ks, list scratches, CSR y_ratings not None, Neighbours neighbours not None,
+        SubstituteSearch substitutes,
     ):
-        Scorer.__init__(self, rule, ks, spaces)
-        self.y_lists, self.neighbours, self.substitutes = y_lists, neighbours, substitutes
+        Scorer.__init__(self, rule, ks, scratches)
+        self.y_ratings, self.neighbours, self.substitutes = y_ratings, neighbours, substitutes
 
     def sort_keys(self, x, y):
-        """Keys that bring together each y's pairs, and the y's that share their stand-ins."""
+        """Keys that bring together each y's pairs, and the y's that share their substitutes."""
         if self.substitutes is None:
-            return y.copy(), self.y_lists.n_rows
-        return self.substitutes.kernel.queries.ranks[y], self.y_lists.n_rows
+            return y.copy(), self.y_ratings.n_rows
+        return self.substitutes.kernel.queries.ranks[y], self.y_ratings.n_rows
 
-    cdef object new_space(self):
-        cdef Space space = Space()
-        cdef Py_ssize_t n = self.y_lists.n_columns
-        space.neighbours = NeighbourSpace(self.neighbours)
-        space.slots = np.zeros(
+    cdef object new_scratch(self):
+        cdef GlobalScratch scratch = GlobalScratch()
+        cdef Py_ssize_t n = self.y_ratings.n_columns
+        scratch.neighbours = NeighbourScratch(self.neighbours)
+        scratch.slots = np.zeros(
             n, [("weight", "f8"), ("weighted_deviation", "f8"), ("rating", "f8"), ("tally", "i8")]
         )
-        space.stamps, space.needed = np.zeros(n, np.int32), np.empty(n + 1, np.int32)
+        scratch.stamps, scratch.needed = np.zeros(n, np.int32), np.empty(n + 1, np.int32)
         if self.substitutes is not None:
-            space.substitutes = SubstituteSpace(self.substitutes)
-        return space
+            scratch.substitutes = SubstituteScratch(self.substitutes)
+        return scratch
 
-    cdef void run(self, const Job* job, space) noexcept nogil:
+    cdef void run(self, const Job* job, scratch) noexcept nogil:
         cdef Py_ssize_t start = 0, stop, t, y, group, previous_group = -1
         if self.substitutes is not None:
-            (<Space>space).substitutes.row.reset(job.bulk)
+            (<GlobalScratch>scratch).substitutes.row.reset(job.bulk)
         while start < job.n:
             y = job.y[job.order[start]]
             stop = start + 1
@@ -93,18 +93,18 @@ cdef class GlobalScorer(Scorer):
             if self.substitutes is not None:
                 group = self.substitutes.kernel.queries.group_of[y]
                 if group != previous_group:
-                    (<Space>space).next_epoch()
+                    (<GlobalScratch>scratch).next_epoch()
                     previous_group = group
-            self.enter_ratings(y, <Space>space)
+            self.enter_ratings(y, <GlobalScratch>scratch)
             if self.substitutes is not None:
-                self.enter_stand_ins(job, start, stop, y, <Space>space)
+                self.enter_substitutes(job, start, stop, y, <GlobalScratch>scratch)
             for t in range(start, stop):
                 if self.substitutes is None:
                     self.look_ahead(job, t)
-                self.predict(job, job.order[t], <Space>space)
-            for t in range(self.y_lists.starts[y], self.y_lists.starts[y + 1]):
-                (<Space>space).slots[self.y_lists.columns[t]] = EMPTY
-                (<Space>space).stamps[self.y_lists.columns[t]] = 0
+                self.predict(job, job.order[t], <GlobalScratch>scratch)
+            for t in range(self.y_ratings.indptr[y], self.y_ratings.indptr[y + 1]):
+                (<GlobalScratch>scratch).slots[self.y_ratings.indices[t]] = EMPTY
+                (<GlobalScratch>scratch).stamps[self.y_ratings.indices[t]] = 0
             start = stop
 
     cdef inline void look_ahead(self, const Job* job, Py_ssize_t t) noexcept nogil:
@@ -120,29 +120,29 @@ cdef class GlobalScorer(Scorer):
             prefetch(self.neighbours.memo.entries + group_of[job.x[job.order[t + 16]]])
             self.neighbours.expect(group_of[job.x[job.order[t + 4]]])
 
-    cdef inline void enter_ratings(self, Py_ssize_t y, Space space) noexcept nogil:
+    cdef inline void enter_ratings(self, Py_ssize_t y, GlobalScratch scratch) noexcept nogil:
         cdef Py_ssize_t t, x
         cdef double deviation
-        for t in range(self.y_lists.starts[y], self.y_lists.starts[y + 1]):
-            x = self.y_lists.columns[t]
-            deviation = self.rule.deviation(x, y, self.y_lists.values[t])
+        for t in range(self.y_ratings.indptr[y], self.y_ratings.indptr[y + 1]):
+            x = self.y_ratings.indices[t]
+            deviation = self.rule.deviation(x, y, self.y_ratings.data[t])
             if self.rule.scaled:
                 deviation /= self.rule.x_scales[x]
-            space.slots[x] = Slot(1, deviation, self.y_lists.values[t], OWN)
-            space.stamps[x] = space.epoch
+            scratch.slots[x] = Slot(1, deviation, self.y_ratings.data[t], OWN)
+            scratch.stamps[x] = scratch.epoch
 
-    cdef inline void enter_stand_ins(
-        self, const Job* job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t y, Space space
+    cdef inline void enter_substitutes(
+        self, const Job* job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t y, GlobalScratch scratch
     ) noexcept nogil:
-        cdef int32_t* stamps = &space.stamps[0]
-        cdef int32_t* needed = &space.needed[0]
-        cdef int32_t x, epoch = space.epoch
+        cdef int32_t* stamps = &scratch.stamps[0]
+        cdef int32_t* needed = &scratch.needed[0]
+        cdef int32_t x, epoch = scratch.epoch
         cdef Py_ssize_t pair, t, n = 0
         cdef NeighbourList listed
         cdef Substitute found
         for pair in range(start, stop):
             self.look_ahead(job, pair)
-            listed = self.list_for(job.x[job.order[pair]], space)
+            listed = self.list_for(job.x[job.order[pair]], scratch)
             for t in range(listed.n):
                 x = listed.ids[t]
                 needed[n] = x
@@ -151,25 +151,27 @@ cdef class GlobalScorer(Scorer):
         if n == 0:
             return
         self.substitutes.find(
-            self.substitutes.kernel.queries.group_of[y], needed, n, space.substitutes
+            self.substitutes.kernel.queries.group_of[y], needed, n, scratch.substitutes
         )
         for t in range(n):
-            found = space.substitutes.found[t]
-            space.slots[needed[t]] = Slot(
+            found = scratch.substitutes.found[t]
+            scratch.slots[needed[t]] = Slot(
                 found.similarity,
                 found.similarity * self.rule.deviation(needed[t], y, found.rating),
                 found.rating,
-                STAND_IN,
+                SUBSTITUTED,
             )
 
-    cdef inline NeighbourList list_for(self, Py_ssize_t x, Space space) noexcept nogil:
-        return self.neighbours.of(self.neighbours.kernel.queries.group_of[x], space.neighbours)
+    cdef inline NeighbourList list_for(self, Py_ssize_t x, GlobalScratch scratch) noexcept nogil:
+        return self.neighbours.of(self.neighbours.kernel.queries.group_of[x], scratch.neighbours)
 
-    cdef inline void predict(self, const Job* job, Py_ssize_t pair, Space space) noexcept nogil:
+    cdef inline void predict(
+        self, const Job* job, Py_ssize_t pair, GlobalScratch scratch
+    ) noexcept nogil:
         cdef Py_ssize_t x = job.x[pair], y = job.y[pair], column, t = 0, stop, skipped = 0
-        cdef NeighbourList listed = self.list_for(x, space)
+        cdef NeighbourList listed = self.list_for(x, scratch)
         cdef int32_t itself = self.neighbours.kernel.selves[x]
-        cdef const Slot* slots = &space.slots[0]
+        cdef const Slot* slots = &scratch.slots[0]
         cdef const Slot* slot
         cdef double total = 0, weight = 0
         cdef int64_t tally = 0
@@ -188,21 +190,21 @@ cdef class GlobalScorer(Scorer):
             job.results[pair * self.n_ks + column] = self.rule.close(
                 x, y, total, weight, <int32_t>(tally & 0x7FFFFFFF), <int32_t>(tally >> 32)
             )
-        if job.evidence != NULL:
+        if job.traces != NULL:
             listed.n = t
-            record(listed, itself, slots, job.evidence)
+            record(listed, itself, slots, job.traces)
 
 
 cdef void record(
-    NeighbourList listed, int32_t itself, const Slot* slots, Evidence* evidence
+    NeighbourList listed, int32_t itself, const Slot* slots, Trace* traces
 ) noexcept nogil:
     cdef Py_ssize_t t
     cdef Slot slot
     for t in range(listed.n):
         slot = slots[listed.ids[t]]
         if listed.ids[t] != itself and slot.tally and listed.sims[t] != 0:
-            evidence[0] = Evidence(
+            traces[0] = Trace(
                 listed.sims[t], listed.sims[t] * slot.weight, slot.rating,
-                slot.weighted_deviation / slot.weight, listed.ids[t], slot.tally == STAND_IN,
+                slot.weighted_deviation / slot.weight, listed.ids[t], slot.tally == SUBSTITUTED,
             )
-            evidence += 1
+            traces += 1

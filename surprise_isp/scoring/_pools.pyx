@@ -6,16 +6,16 @@ The lists of y hold residuals. A result's `estimate` is the weighted sum, not ye
 cimport cython
 from libc.stdint cimport int32_t
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._portable cimport wide
 from ..runtime._select cimport rounded_key
-from ..similarity._kernel cimport Rows
-from ._rated cimport RatedScorer, Space
-from ._scorer cimport MOST_SINGLE_RESULTS, Evidence, Job, Result, Rule
+from ..similarity._kernel cimport RowCache
+from ._rated cimport RatedScorer, RatedScratch
+from ._scorer cimport MOST_SINGLE_RESULTS, Trace, Job, Result, Rule
 
 import numpy as np
 
-from ._scorer import EVIDENCE
+from ._scorer import TRACE
 
 cdef enum:
     LANES = 8
@@ -62,30 +62,31 @@ cdef class PoolScorer(RatedScorer):
     cdef const int32_t[:, ::1] pools
     cdef const double[::1] biases
 
-    def __init__(self, pools, list spaces, Lists y_lists, Rows rows, biases):
+    def __init__(self, pools, list scratches, CSR y_ratings, RowCache rows, biases):
         nothing = np.empty(0)
-        RatedScorer.__init__(self, Rule((nothing,) * 3, 1), [0] * len(pools), spaces, y_lists, rows)
+        rule = Rule((nothing,) * 3, 1)
+        RatedScorer.__init__(self, rule, [0] * len(pools), scratches, y_ratings, rows)
         self.pools, self.biases = np.array(pools, np.int32), biases
 
-    cdef object new_space(self):
-        cdef Space space = RatedScorer.new_space(self)
-        space.gathered = np.empty(2 * self.y_lists.n_columns)
-        return space
+    cdef object new_scratch(self):
+        cdef RatedScratch scratch = RatedScorer.new_scratch(self)
+        scratch.gathered = np.empty(2 * self.y_ratings.n_columns)
+        return scratch
 
-    cdef void predict(self, const Job* job, Py_ssize_t pair, Space space) noexcept nogil:
-        cdef Py_ssize_t y = job.y[pair], n = self.y_lists.size(y), column, t, used
-        cdef const int32_t* neighbours = &self.y_lists.columns[0] + self.y_lists.starts[y]
-        cdef const double* residuals = &self.y_lists.values[0] + self.y_lists.starts[y]
+    cdef void predict(self, const Job* job, Py_ssize_t pair, RatedScratch scratch) noexcept nogil:
+        cdef Py_ssize_t y = job.y[pair], n = self.y_ratings.size(y), column, t, used
+        cdef const int32_t* neighbours = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
+        cdef const double* residuals = &self.y_ratings.data[0] + self.y_ratings.indptr[y]
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
-        cdef const double* row = space.row.sims
+        cdef const double* row = scratch.row.sims
         cdef int32_t itself = self.kernel.selves[job.x[pair]]
-        cdef double* sims = &space.gathered[0]
+        cdef double* sims = &scratch.gathered[0]
         cdef double* chosen = sims + n
-        cdef double* keys = space.selector.keys
-        cdef int32_t* places = space.selector.ids
+        cdef double* keys = scratch.selector.keys
+        cdef int32_t* places = scratch.selector.ids
         cdef const double* values
         cdef const double* used_sims
-        cdef Evidence* evidence = job.evidence
+        cdef Trace* traces = job.traces
         for t in range(n):
             sims[t] = row[group_of[neighbours[t]]]
         for t in range(n):
@@ -96,7 +97,7 @@ cdef class PoolScorer(RatedScorer):
             if self.pools[column, 1]:
                 for t in range(n):
                     keys[t], places[t] = rounded_key(sims[t]), <int32_t>t
-                used = space.selector.best(n, self.pools[column, 1], 0)
+                used = scratch.selector.best(n, self.pools[column, 1], 0)
                 used_sims, values = keys, chosen
                 for t in range(used):
                     keys[t], chosen[t] = sims[places[t]], residuals[places[t]]
@@ -108,12 +109,12 @@ cdef class PoolScorer(RatedScorer):
                 used_sims, values, used, self.pools[column, 0],
                 job.results + pair * self.n_ks + column,
             )
-            for t in range(used if evidence != NULL else 0):
-                evidence[0] = Evidence(
+            for t in range(used if traces != NULL else 0):
+                traces[0] = Trace(
                     used_sims[t], raised(used_sims[t], self.pools[column, 0]), 0, values[t],
                     neighbours[places[t] if self.pools[column, 1] else t], 0,
                 )
-                evidence += 1
+                traces += 1
 
     def sums(self, int32_t x, int32_t y):
         """Each pool's (weighted sum, weight), for known ids."""
@@ -122,10 +123,10 @@ cdef class PoolScorer(RatedScorer):
         self.one(x, y, results, NULL)
         return [(results[column].estimate, results[column].weight) for column in range(self.n_ks)]
 
-    def evidence(self, int32_t x, int32_t y):
+    def traces(self, int32_t x, int32_t y):
         """Each pool's neighbours, for known ids."""
-        found = np.zeros(self.n_ks * self.y_lists.size(y) + 1, EVIDENCE)
-        cdef Evidence[::1] room = found
+        found = np.zeros(self.n_ks * self.y_ratings.size(y) + 1, TRACE)
+        cdef Trace[::1] room = found
         cdef Result results[MOST_SINGLE_RESULTS]
         cdef Py_ssize_t column
         self.one(x, y, results, &room[0])

@@ -1,13 +1,13 @@
 cimport cython
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._select cimport Selector
-from ..similarity._kernel cimport Kernel, Row, Rows
+from ..similarity._kernel cimport Kernel, Row, RowCache
 from ._scorer cimport Job, Scorer
 
 
 @cython.final
-cdef class Space:
+cdef class RatedScratch:
     cdef Row row
     cdef Selector selector
     # For subclasses.
@@ -15,8 +15,8 @@ cdef class Space:
 
 
 cdef class RatedScorer(Scorer):
-    cdef Lists y_lists
-    cdef Rows rows
+    cdef CSR y_ratings
+    cdef RowCache rows
     cdef Kernel kernel
 
-    cdef void predict(self, const Job* job, Py_ssize_t pair, Space space) noexcept nogil
+    cdef void predict(self, const Job* job, Py_ssize_t pair, RatedScratch scratch) noexcept nogil

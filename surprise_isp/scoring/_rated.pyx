@@ -7,15 +7,15 @@ entry of y's list, and neighbours are summed from the most similar on, as in Sur
 cimport cython
 from libc.stdint cimport int32_t
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._portable cimport only_doubles, prefetch, wide
 from ..runtime._select cimport Selector, rounded_key
-from ..similarity._kernel cimport Row, Rows
-from ._scorer cimport Evidence, Job, Rule, Scorer
+from ..similarity._kernel cimport Row, RowCache
+from ._scorer cimport Trace, Job, Rule, Scorer
 
 
 @cython.final
-cdef class Space:
+cdef class RatedScratch:
     """One thread's room."""
 
 
@@ -45,45 +45,48 @@ cdef class RatedScorer(Scorer):
     # Pairs with one key share their row.
     pairs_per_piece = 2048
 
-    def __init__(self, Rule rule, ks, list spaces, Lists y_lists not None, Rows rows not None):
-        Scorer.__init__(self, rule, ks, spaces)
-        self.y_lists, self.rows, self.kernel = y_lists, rows, rows.kernel
+    def __init__(
+        self, Rule rule, ks, list scratches, CSR y_ratings not None, RowCache rows not None
+    ):
+        Scorer.__init__(self, rule, ks, scratches)
+        self.y_ratings, self.rows, self.kernel = y_ratings, rows, rows.kernel
 
     def sort_keys(self, x, _y):
         """Keys that bring together the pairs that share a row."""
         return self.kernel.queries.of[x], self.kernel.queries.count
 
-    cdef object new_space(self):
-        cdef Space space = Space()
-        space.row, space.selector = Row(self.kernel), Selector(self.y_lists.n_columns)
-        return space
+    cdef object new_scratch(self):
+        cdef RatedScratch scratch = RatedScratch()
+        scratch.row, scratch.selector = Row(self.kernel), Selector(self.y_ratings.n_columns)
+        return scratch
 
-    cdef void run(self, const Job* job, space) noexcept nogil:
-        cdef Py_ssize_t t, pair
-        (<Space>space).row.reset(job.bulk)
+    cdef void run(self, const Job* job, scratch) noexcept nogil:
+        cdef Py_ssize_t t, pair, next_y
+        (<RatedScratch>scratch).row.reset(job.bulk)
         for t in range(job.n):
             pair = job.order[t]
             if t + 1 < job.n:
-                prefetch(&self.y_lists.columns[0] + self.y_lists.starts[job.y[job.order[t + 1]]])
-            self.rows.load(self.kernel.queries.group_of[job.x[pair]], (<Space>space).row)
-            self.predict(job, pair, <Space>space)
+                next_y = job.y[job.order[t + 1]]
+                prefetch(&self.y_ratings.indices[0] + self.y_ratings.indptr[next_y])
+            self.rows.load(self.kernel.queries.group_of[job.x[pair]], (<RatedScratch>scratch).row)
+            self.predict(job, pair, <RatedScratch>scratch)
 
-    cdef void predict(self, const Job* job, Py_ssize_t pair, Space space) noexcept nogil:
-        cdef Py_ssize_t x = job.x[pair], y = job.y[pair], n = self.y_lists.size(y), column, t = 0
-        cdef const int32_t* columns = &self.y_lists.columns[0] + self.y_lists.starts[y]
-        cdef const double* ratings = &self.y_lists.values[0] + self.y_lists.starts[y]
+    cdef void predict(self, const Job* job, Py_ssize_t pair, RatedScratch scratch) noexcept nogil:
+        cdef Py_ssize_t x = job.x[pair], y = job.y[pair], n = self.y_ratings.size(y), column, t = 0
+        cdef const int32_t* columns = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
+        cdef const double* ratings = &self.y_ratings.data[0] + self.y_ratings.indptr[y]
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
-        cdef const double* sims = space.row.sims
-        cdef int32_t* places = space.selector.ids
+        cdef const double* sims = scratch.row.sims
+        cdef int32_t* places = scratch.selector.ids
         cdef double total = 0, weight = 0, similarity, deviation, scale
         cdef int32_t neighbour
         if self.kernel.surprise_rules:
-            gather(sims, columns, n, space.selector.keys, places)
+            gather(sims, columns, n, scratch.selector.keys, places)
         else:
             gather_rounded(
-                sims, group_of, columns, n, self.kernel.selves[x], space.selector.keys, places
+                sims, group_of, columns, n, self.kernel.selves[x], scratch.selector.keys, places
             )
-        n = space.selector.best(n, self.ks[self.n_ks - 1], 0)
+        n = scratch.selector.best(n, self.ks[self.n_ks - 1], 0)
         for column in range(self.n_ks):
             while t < min(n, self.ks[column]):
                 neighbour = columns[places[t]]
@@ -92,8 +95,8 @@ cdef class RatedScorer(Scorer):
                 scale = self.rule.x_scales[neighbour] if self.rule.scaled else 1
                 total += similarity * deviation / scale
                 weight += similarity
-                if job.evidence != NULL:
-                    job.evidence[t] = Evidence(
+                if job.traces != NULL:
+                    job.traces[t] = Trace(
                         similarity, similarity, ratings[places[t]], deviation / scale, neighbour, 0
                     )
                 t += 1

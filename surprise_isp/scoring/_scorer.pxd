@@ -13,7 +13,7 @@ cdef struct Result:
     int32_t substituted
 
 
-cdef struct Evidence:
+cdef struct Trace:
     double similarity
     double weight
     double rating
@@ -33,7 +33,7 @@ cdef struct Job:
     # Whether the batch reaches most groups. Its rows are then computed ahead, and not kept.
     bint bulk
     # NULL, or room for the neighbours of a single pair.
-    Evidence* evidence
+    Trace* traces
 
 
 @cython.final
@@ -64,9 +64,9 @@ cdef class Scorer:
     cdef Rule rule
     cdef const int64_t[::1] ks
     cdef readonly Py_ssize_t n_ks
-    cdef readonly list spaces
+    cdef readonly list scratches
 
-    cdef object new_space(self)
-    cdef void run(self, const Job* job, space) noexcept nogil
+    cdef object new_scratch(self)
+    cdef void run(self, const Job* job, scratch) noexcept nogil
     cdef int execute(self, const Job* job) except -1
-    cdef int one(self, int32_t x, int32_t y, Result* results, Evidence* evidence) except -1
+    cdef int one(self, int32_t x, int32_t y, Result* results, Trace* traces) except -1

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t
 import numpy as np
 
 RESULT = np.dtype([("estimate", "f8"), ("weight", "f8"), ("used", "i4"), ("substituted", "i4")])
-EVIDENCE = np.dtype([
+TRACE = np.dtype([
     ("similarity", "f8"), ("weight", "f8"), ("rating", "f8"), ("deviation", "f8"),
     ("neighbour", "i4"), ("substituted", "i4"),
 ])
@@ -54,33 +54,33 @@ cdef inline Result without_id(Rule rule, Py_ssize_t x, Py_ssize_t y) noexcept no
 
 
 cdef class Scorer:
-    """Scores pairs for each of the ascending `ks`. Subclasses implement `run` and `new_space`.
+    """Scores pairs for each of the ascending `ks`. Subclasses implement `run` and `new_scratch`.
 
-    A space is one thread's scratch memory. Scorers that differ only in their queries may share
-    the list of idle `spaces`.
+    A scratch is one thread's working memory. Scorers that differ only in their queries may share
+    the list of idle `scratches`.
     """
 
-    def __init__(self, Rule rule not None, ks, list spaces not None):
+    def __init__(self, Rule rule not None, ks, list scratches not None):
         self.rule = rule
         self.ks = np.array(ks, np.int64)
         self.n_ks = self.ks.shape[0]
-        self.spaces = spaces
+        self.scratches = scratches
 
-    cdef object new_space(self):
+    cdef object new_scratch(self):
         raise NotImplementedError
 
-    cdef void run(self, const Job* job, space) noexcept nogil:
+    cdef void run(self, const Job* job, scratch) noexcept nogil:
         with gil:
             raise NotImplementedError
 
     cdef int execute(self, const Job* job) except -1:
         try:
-            space = self.spaces.pop()
+            scratch = self.scratches.pop()
         except IndexError:
-            space = self.new_space()
+            scratch = self.new_scratch()
         with nogil:
-            self.run(job, space)
-        self.spaces.append(space)
+            self.run(job, scratch)
+        self.scratches.append(scratch)
         return 0
 
     def score_unknown(
@@ -102,10 +102,10 @@ cdef class Scorer:
             job = Job(&x[0], &y[0], &pairs[0], pairs.shape[0], &results[0, 0], bulk, NULL)
             self.execute(&job)
 
-    cdef int one(self, int32_t x, int32_t y, Result* results, Evidence* evidence) except -1:
+    cdef int one(self, int32_t x, int32_t y, Result* results, Trace* traces) except -1:
         """A batch of one pair."""
         cdef int64_t only_pair = 0
-        cdef Job job = Job(&x, &y, &only_pair, 1, results, False, evidence)
+        cdef Job job = Job(&x, &y, &only_pair, 1, results, False, traces)
         if self.n_ks > MOST_SINGLE_RESULTS:
             raise ValueError("Too many ks for a single pair.")
         if x >= 0 and y >= 0:
@@ -121,12 +121,12 @@ cdef class Scorer:
 
     def trace(self, int32_t x, int32_t y):
         """The estimate, its base, and the neighbours, whose `deviation` is their contribution."""
-        evidence = np.zeros(self.ks[self.n_ks - 1] + 1, EVIDENCE)
-        cdef Evidence[::1] room = evidence
+        traces = np.zeros(self.ks[self.n_ks - 1] + 1, TRACE)
+        cdef Trace[::1] room = traces
         cdef Result results[MOST_SINGLE_RESULTS]
         self.one(x, y, results, &room[0])
-        evidence = evidence[:results[0].used if results[0].used >= self.rule.min_k else 0]
-        if len(evidence):
+        traces = traces[:results[0].used if results[0].used >= self.rule.min_k else 0]
+        if len(traces):
             scale = self.rule.query_scales[x] if self.rule.scaled else 1
-            evidence["deviation"] *= evidence["weight"] * (scale / results[0].weight)
-        return results[0].estimate, self.rule.base(x, y), evidence
+            traces["deviation"] *= traces["weight"] * (scale / results[0].weight)
+        return results[0].estimate, self.rule.base(x, y), traces

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._select cimport Selector
 from ..similarity._kernel cimport Groups, Kernel, Row
 
@@ -23,25 +23,25 @@ cdef struct Substitute:
 
 
 @cython.final
-cdef class Raters:
-    cdef Lists y_lists
+cdef class GroupedRaters:
+    cdef CSR y_ratings
     cdef Groups groups
     cdef const Span[::1] spans
     cdef const Cell[::1] cells
 
 
 @cython.final
-cdef class SubstituteSpace:
+cdef class SubstituteScratch:
     cdef Substitute[::1] found
     cdef int32_t[::1] marks
     cdef Row row
     cdef Selector selector
 
 
-cdef class Substitutes:
+cdef class SubstituteSearch:
     cdef readonly Kernel kernel
-    cdef Raters raters
+    cdef GroupedRaters raters
 
     cdef void find(
-        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteSpace space
+        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteScratch scratch
     ) noexcept nogil

@@ -1,11 +1,13 @@
-from ..data._lists import Lists
-from ..runtime._cache import Cache
+from ..data._csr import CSR
+from ..runtime._cache import CacheBudget
 from ..similarity._kernel import Groups, Kernel
 
-class Raters:
-    def __init__(self, x_lists: Lists, y_lists: Lists, groups: Groups) -> None: ...
+class GroupedRaters:
+    def __init__(self, x_ratings: CSR, y_ratings: CSR, groups: Groups) -> None: ...
 
-class Substitutes:
+class SubstituteSearch:
     kernel: Kernel
 
-def substitutes_for(kernel: Kernel, raters: Raters, cache: Cache) -> Substitutes: ...
+def substitutes_for(
+    kernel: Kernel, raters: GroupedRaters, cache: CacheBudget
+) -> SubstituteSearch: ...

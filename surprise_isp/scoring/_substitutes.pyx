@@ -1,4 +1,4 @@
-"""ISP's stand-ins. In item-based terms: for item j, the rater most similar to the query user.
+"""ISP's substitutes. In item-based terms: for item j, the rater most similar to the query user.
 
 Raters within TIE of the highest similarity count as equal, and their ratings are averaged.
 """
@@ -8,11 +8,11 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..data._lists cimport Lists
-from ..runtime._cache cimport Cache
+from ..data._csr cimport CSR
+from ..runtime._cache cimport CacheBudget
 from ..runtime._portable cimport allow_interrupt, prefetch
 from ..runtime._select cimport Selector
-from ..similarity._kernel cimport Groups, Kernel, Row, Rows
+from ..similarity._kernel cimport Groups, Kernel, Row, RowCache
 from ..similarity._vague_kl cimport Query, VagueKernel, divergence
 
 import numpy as np
@@ -25,34 +25,34 @@ cdef enum:
 
 
 @cython.final
-cdef class Raters:
+cdef class GroupedRaters:
     """Each item's ratings, summed per group of raters, with the groups ascending."""
 
-    def __init__(self, Lists x_lists not None, Lists y_lists not None, Groups groups not None):
-        self.y_lists, self.groups = y_lists, groups
+    def __init__(self, CSR x_ratings not None, CSR y_ratings not None, Groups groups not None):
+        self.y_ratings, self.groups = y_ratings, groups
         cdef Py_ssize_t rank, user, t, item, place
         cdef int32_t group
-        room = np.minimum(x_lists.sizes, groups.count)
-        span_array = np.empty(x_lists.n_rows, [("start", "i8"), ("stop", "i8")])
+        room = np.minimum(x_ratings.sizes, groups.count)
+        span_array = np.empty(x_ratings.n_rows, [("start", "i8"), ("stop", "i8")])
         span_array["start"] = span_array["stop"] = np.cumsum(room) - room
         cdef Span[::1] spans = span_array
         cdef Cell[::1] cells = np.empty(
             room.sum(), [("group", "i4"), ("count", "i4"), ("total", "f8")]
         )
-        cdef int32_t[::1] last_group = np.full(x_lists.n_rows, -1, np.int32)
+        cdef int32_t[::1] last_group = np.full(x_ratings.n_rows, -1, np.int32)
         with nogil:
             for rank in range(groups.n_members):
                 user = groups.member[rank]
                 group = groups.group_of[user]
-                for t in range(y_lists.starts[user], y_lists.starts[user + 1]):
+                for t in range(y_ratings.indptr[user], y_ratings.indptr[user + 1]):
                     allow_interrupt(t)
-                    item = y_lists.columns[t]
+                    item = y_ratings.indices[t]
                     place = spans[item].stop
                     if last_group[item] == group:
                         cells[place - 1].count += 1
-                        cells[place - 1].total += y_lists.values[t]
+                        cells[place - 1].total += y_ratings.data[t]
                     else:
-                        cells[place] = Cell(group, 1, y_lists.values[t])
+                        cells[place] = Cell(group, 1, y_ratings.data[t])
                         prefetch(&cells[place] + 4)
                         spans[item].stop = place + 1
                         last_group[item] = group
@@ -60,10 +60,10 @@ cdef class Raters:
 
 
 @cython.final
-cdef class SubstituteSpace:
+cdef class SubstituteScratch:
     """One thread's room. `found[t]` answers `needed[t]`."""
 
-    def __init__(self, Substitutes substitutes not None):
+    def __init__(self, SubstituteSearch substitutes not None):
         cdef Py_ssize_t n_items = substitutes.raters.spans.shape[0]
         self.found = np.empty(n_items, [("similarity", "f8"), ("rating", "f8")])
         self.marks = np.zeros(n_items, np.int32)
@@ -71,21 +71,23 @@ cdef class SubstituteSpace:
         self.selector = Selector(substitutes.kernel.targets.count)
 
 
-cdef class Substitutes:
+cdef class SubstituteSearch:
     cdef void find(
-        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteSpace space
+        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteScratch scratch
     ) noexcept nogil:
         with gil:
             raise NotImplementedError
 
 
-def substitutes_for(Kernel kernel not None, Raters raters not None, Cache cache not None):
-    """The quickest search that the measure allows. Both find the same stand-ins."""
-    cdef Substitutes substitutes
+def substitutes_for(
+    Kernel kernel not None, GroupedRaters raters not None, CacheBudget cache not None
+):
+    """The quickest search that the measure allows. Both find the same substitutes."""
+    cdef SubstituteSearch substitutes
     if isinstance(kernel, VagueKernel) and not kernel.alpha:
         substitutes = PeakSearch()
     else:
-        substitutes = RowSearch(Rows(kernel, cache))
+        substitutes = RowSearch(RowCache(kernel, cache))
     substitutes.kernel, substitutes.raters = kernel, raters
     return substitutes
 
@@ -126,7 +128,7 @@ cdef inline double plain_similarity(
 
 
 @cython.final
-cdef class PeakSearch(Substitutes):
+cdef class PeakSearch(SubstituteSearch):
     """For vague_kl without alpha, where the best rater is next to the similarity's one peak.
 
     No row is computed. `marks` keeps each item's place in its cells: a batch comes in the order
@@ -134,7 +136,7 @@ cdef class PeakSearch(Substitutes):
     """
 
     cdef void find(
-        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteSpace space
+        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteScratch scratch
     ) noexcept nogil:
         cdef Query a = (<VagueKernel>self.kernel).describe(query)
         cdef Py_ssize_t peak = (<VagueKernel>self.kernel).peak(&a)
@@ -142,7 +144,7 @@ cdef class PeakSearch(Substitutes):
         cdef Py_ssize_t n_groups = self.kernel.targets.count
         cdef const Span* spans = &self.raters.spans[0]
         cdef const Cell* all_cells = &self.raters.cells[0]
-        cdef int32_t* places = &space.marks[0]
+        cdef int32_t* places = &scratch.marks[0]
         cdef const Cell* cells
         cdef Py_ssize_t t, item, size, place, left, right, winner, beyond
         cdef double of_left, of_right, best, rival
@@ -169,9 +171,11 @@ cdef class PeakSearch(Substitutes):
             if 0 <= beyond < size:
                 rival = max(rival, plain_similarity(&a, table, n_groups, cells[beyond].group))
             if rival < best - TIE:
-                space.found[t] = Substitute(best, cells[winner].total / cells[winner].count)
+                scratch.found[t] = Substitute(best, cells[winner].total / cells[winner].count)
             else:
-                space.found[t] = around(&a, table, n_groups, cells, size, winner, space.row.buffer)
+                scratch.found[t] = around(
+                    &a, table, n_groups, cells, size, winner, scratch.row.buffer
+                )
 
 
 cdef inline Py_ssize_t move_place(
@@ -209,60 +213,60 @@ cdef Substitute around(
 
 
 @cython.final
-cdef class RowSearch(Substitutes):
+cdef class RowSearch(SubstituteSearch):
     """For any measure. Popular items are found by walking the users from the most similar on,
     and the rest by scanning their raters. `marks` holds t + 1 for each needed[t] still open.
     """
 
-    cdef Rows rows
+    cdef RowCache rows
 
-    def __init__(self, Rows rows not None):
+    def __init__(self, RowCache rows not None):
         self.rows = rows
 
     cdef void find(
-        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteSpace space
+        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteScratch scratch
     ) noexcept nogil:
         cdef Py_ssize_t t, cost = 0
         cdef Span span
-        self.rows.load(query, space.row)
+        self.rows.load(query, scratch.row)
         for t in range(n):
-            space.marks[needed[t]] = <int32_t>(t + 1)
+            scratch.marks[needed[t]] = <int32_t>(t + 1)
             cost += self.raters.spans[needed[t]].stop - self.raters.spans[needed[t]].start
         if cost > 2 * self.kernel.targets.count:
-            self.walk(cost, space)
+            self.walk(cost, scratch)
         for t in range(n):
-            if space.marks[needed[t]]:
-                space.marks[needed[t]] = 0
+            if scratch.marks[needed[t]]:
+                scratch.marks[needed[t]] = 0
                 span = self.raters.spans[needed[t]]
-                space.found[t] = scan(
-                    &self.raters.cells[span.start], span.stop - span.start, space.row.sims
+                scratch.found[t] = scan(
+                    &self.raters.cells[span.start], span.stop - span.start, scratch.row.sims
                 )
 
-    cdef void walk(self, Py_ssize_t scan_cost, SubstituteSpace space) noexcept nogil:
+    cdef void walk(self, Py_ssize_t scan_cost, SubstituteScratch scratch) noexcept nogil:
         """Stops once it has cost as much as scanning the open items would."""
         cdef Py_ssize_t rank, m, t, user, item, walked = 0, n = self.kernel.targets.count
-        cdef const double* keys = space.selector.keys
-        cdef const int32_t* columns = &self.raters.y_lists.columns[0]
-        cdef int32_t* marks = &space.marks[0]
+        cdef const double* keys = scratch.selector.keys
+        cdef const int32_t* columns = &self.raters.y_ratings.indices[0]
+        cdef int32_t* marks = &scratch.marks[0]
         cdef int32_t group
         cdef bint alone, tied
         cdef Span span
         cdef const Cell* cell
         cdef double rating
-        memcpy(space.selector.keys, space.row.sims, n * sizeof(double))
+        memcpy(scratch.selector.keys, scratch.row.sims, n * sizeof(double))
         for t in range(n):
-            space.selector.ids[t] = <int32_t>t
-        n = space.selector.best(n, WALKED_GROUPS, -INFINITY)
+            scratch.selector.ids[t] = <int32_t>t
+        n = scratch.selector.best(n, WALKED_GROUPS, -INFINITY)
         for rank in range(n - 1):
-            group = space.selector.ids[rank]
+            group = scratch.selector.ids[rank]
             alone, tied = self.raters.groups.size(group) == 1, keys[rank + 1] >= keys[rank] - TIE
             for m in range(self.raters.groups.starts[group], self.raters.groups.starts[group + 1]):
                 if walked > scan_cost:
                     return
                 user = self.raters.groups.member[m]
-                walked += self.raters.y_lists.size(user)
+                walked += self.raters.y_ratings.size(user)
                 for t in range(
-                    self.raters.y_lists.starts[user], self.raters.y_lists.starts[user + 1]
+                    self.raters.y_ratings.indptr[user], self.raters.y_ratings.indptr[user + 1]
                 ):
                     item = columns[t]
                     if marks[item] <= 0:
@@ -274,10 +278,10 @@ cdef class RowSearch(Substitutes):
                         marks[item] = -marks[item]
                         continue
                     if alone:
-                        rating = self.raters.y_lists.values[t]
+                        rating = self.raters.y_ratings.data[t]
                     else:
                         cell = &self.raters.cells[0]
                         cell += first_from(cell, span.start, span.stop, group)
                         rating = cell.total / cell.count
-                    space.found[marks[item] - 1] = Substitute(keys[rank], rating)
+                    scratch.found[marks[item] - 1] = Substitute(keys[rank], rating)
                     marks[item] = 0

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data._lists import Lists, order_by
+from ..data._csr import CSR, order_by
 from ..runtime.arrays import Ids
 from ..runtime.memory import require_memory
 from ..runtime.threads import run_blocks
@@ -15,7 +15,7 @@ from ._scorer import RESULT, Scorer
 Results = NDArray[Any]
 
 
-class Reason(NamedTuple):
+class Contribution(NamedTuple):
     """One neighbour's part in an estimate."""
 
     measure: str
@@ -35,10 +35,10 @@ class Engine(Protocol):
     def score_one(self, user: int, item: int) -> tuple[float, int, int]:
         """The estimate, and the `used` and `substituted` of `RESULT`."""
 
-    def trace(self, user: int, item: int) -> tuple[float, float, list[Reason]]:
+    def trace(self, user: int, item: int) -> tuple[float, float, list[Contribution]]:
         """The estimate, and the base and the reasons that add up to it."""
 
-    def for_histories(self, histories: Lists) -> "Engine":
+    def for_histories(self, histories: CSR) -> "Engine":
         """An engine whose users are these lists of ratings. This one is left unchanged."""
 
 

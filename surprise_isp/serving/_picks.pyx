@@ -8,10 +8,10 @@ cimport cython
 from libc.math cimport INFINITY, rint
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._select cimport Selector
 from ..runtime._tuples cimport named_tuple, set_field
-from ..similarity._neighbours cimport NeighbourList, Neighbours, NeighbourSpace
+from ..similarity._neighbours cimport NeighbourList, Neighbours, NeighbourScratch
 
 import numpy as np
 
@@ -24,7 +24,7 @@ cdef enum:
 
 @cython.final
 cdef class Space:
-    cdef NeighbourSpace neighbours
+    cdef NeighbourScratch neighbours
     cdef Selector selector
     cdef double[::1] votes
     cdef uint8_t[::1] states
@@ -37,17 +37,17 @@ cdef class Picks:
     cdef const double[::1] counts, roots
     cdef const int32_t[::1] ranks, by_rank
     cdef double n_users
-    cdef list spaces
+    cdef list scratches
 
     def __init__(self, counts, ranks, by_rank, double n_users):
         self.counts, self.roots = counts.astype(np.float64), np.sqrt(counts)
         self.ranks, self.by_rank, self.n_users = ranks, by_rank, n_users
-        self.spaces = []
+        self.scratches = []
 
     def shortlist(
         self,
         Neighbours neighbours not None,
-        Lists lists not None,
+        CSR lists not None,
         const int32_t[::1] users,
         catalogue,
         int32_t[:, ::1] items,
@@ -60,46 +60,46 @@ cdef class Picks:
         cdef const uint8_t[::1] allowed = catalogue[0]
         cdef const int32_t[::1] popular = catalogue[1]
         cdef Py_ssize_t row, t, n, n_items = self.counts.shape[0]
-        cdef Space space
+        cdef Space scratch
         try:
-            space = self.spaces.pop()
+            scratch = self.scratches.pop()
         except IndexError:
-            space = Space()
-            space.neighbours, space.selector = NeighbourSpace(neighbours), Selector(n_items)
-            space.votes, space.states = np.zeros(n_items), np.zeros(n_items, np.uint8)
+            scratch = Space()
+            scratch.neighbours, scratch.selector = NeighbourScratch(neighbours), Selector(n_items)
+            scratch.votes, scratch.states = np.zeros(n_items), np.zeros(n_items, np.uint8)
         with nogil:
             for row in range(users.shape[0]):
-                n = self.vote(neighbours, lists, users[row], space)
-                n = self.choose(n, allowed, popular, items.shape[1], space)
+                n = self.vote(neighbours, lists, users[row], scratch)
+                n = self.choose(n, allowed, popular, items.shape[1], scratch)
                 for t in range(n):
-                    items[row, t] = self.by_rank[space.selector.ids[t]]
-                    chances[row, t] = space.selector.keys[t] / (lists.size(users[row]) + 1)
-                for t in range(lists.starts[users[row]], lists.starts[users[row] + 1]):
-                    space.states[lists.columns[t]] = UNSEEN
-                    space.votes[lists.columns[t]] = 0
-        self.spaces.append(space)
+                    items[row, t] = self.by_rank[scratch.selector.ids[t]]
+                    chances[row, t] = scratch.selector.keys[t] / (lists.size(users[row]) + 1)
+                for t in range(lists.indptr[users[row]], lists.indptr[users[row] + 1]):
+                    scratch.states[lists.indices[t]] = UNSEEN
+                    scratch.votes[lists.indices[t]] = 0
+        self.scratches.append(scratch)
 
     cdef Py_ssize_t vote(
-        self, Neighbours neighbours, Lists lists, Py_ssize_t user, Space space
+        self, Neighbours neighbours, CSR lists, Py_ssize_t user, Space scratch
     ) noexcept nogil:
         """Lists the unrated items that got votes in the selector's ids, and returns how many."""
         cdef Py_ssize_t t, e, n = 0
         cdef int32_t voter, item
-        cdef int32_t* voted = space.selector.ids
-        cdef uint8_t* states = &space.states[0]
-        cdef double* votes = &space.votes[0]
+        cdef int32_t* voted = scratch.selector.ids
+        cdef uint8_t* states = &scratch.states[0]
+        cdef double* votes = &scratch.votes[0]
         cdef const double* roots = &self.roots[0]
         cdef double share, root
         cdef NeighbourList listed
-        for t in range(lists.starts[user], lists.starts[user + 1]):
-            states[lists.columns[t]] = BARRED
-        for t in range(lists.starts[user], lists.starts[user + 1]):
-            voter = lists.columns[t]
-            if t + 3 < lists.starts[user + 1]:
-                neighbours.expect(lists.columns[t + 3])
+        for t in range(lists.indptr[user], lists.indptr[user + 1]):
+            states[lists.indices[t]] = BARRED
+        for t in range(lists.indptr[user], lists.indptr[user + 1]):
+            voter = lists.indices[t]
+            if t + 3 < lists.indptr[user + 1]:
+                neighbours.expect(lists.indices[t + 3])
             if self.counts[voter] < 2:
                 continue
-            listed = neighbours.of(voter, space.neighbours)
+            listed = neighbours.of(voter, scratch.neighbours)
             share, root = 1 / (self.counts[voter] + DOUBT), roots[voter]
             for e in range(listed.n):
                 item = listed.ids[e]
@@ -112,24 +112,24 @@ cdef class Picks:
 
     cdef Py_ssize_t choose(
         self, Py_ssize_t n_voted, const uint8_t[::1] allowed, const int32_t[::1] popular,
-        Py_ssize_t width, Space space,
+        Py_ssize_t width, Space scratch,
     ) noexcept nogil:
         cdef Py_ssize_t t = 0, n = n_voted
         cdef int32_t item
-        cdef int32_t* ids = space.selector.ids
+        cdef int32_t* ids = scratch.selector.ids
         # Of the items without votes, only the most popular can make the list.
         while t < popular.shape[0] and n < n_voted + width:
             ids[n] = popular[t]
-            n += space.states[popular[t]] == UNSEEN
+            n += scratch.states[popular[t]] == UNSEEN
             t += 1
         for t in range(n):
             item = ids[t]
-            space.selector.keys[t] = allowed[item] * (
-                space.votes[item] + self.counts[item] / self.n_users
+            scratch.selector.keys[t] = allowed[item] * (
+                scratch.votes[item] + self.counts[item] / self.n_users
             )
             ids[t] = self.ranks[item]
-            space.votes[item], space.states[item] = 0, UNSEEN
-        return space.selector.best(n, width, 0)
+            scratch.votes[item], scratch.states[item] = 0, UNSEEN
+        return scratch.selector.best(n, width, 0)
 
 
 def best_columns(

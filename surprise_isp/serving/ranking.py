@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data._lists import Lists
-from ..data.view import View
-from ..runtime._cache import Cache
-from ..runtime.arrays import Flags, Floats, Ids, Offsets
+from ..data._csr import CSR
+from ..data.oriented import OrientedRatings
+from ..runtime._cache import CacheBudget
+from ..runtime.arrays import Flags, Floats, Ids, Positions
 from ..runtime.threads import run_blocks
 from ..similarity._neighbours import Neighbours
 from ..similarity.overlap import OverlapCosine
@@ -46,7 +46,7 @@ class Ranked(NamedTuple):
         shape = n_users, n
         return cls(np.full(shape, -1, np.int32), np.full(shape, -np.inf), np.zeros(shape))
 
-    def put(self, rows: Offsets | Flags, other: "Ranked") -> None:
+    def put(self, rows: Positions | Flags, other: "Ranked") -> None:
         self.items[rows], self.scores[rows], self.estimates[rows] = other
 
 
@@ -71,14 +71,14 @@ class Request:
 class Ranker:
     """`view` is item-based."""
 
-    def __init__(self, view: View, cache: Cache) -> None:
-        self._ratings, self._counts = view.ratings, view.x.sizes
+    def __init__(self, oriented: OrientedRatings, cache: CacheBudget) -> None:
+        self._ratings, self._counts = oriented.ratings, oriented.x.sizes
         self._by_rank = np.argsort(-self._counts, kind="stable").astype(np.int32)
         self._ranks = np.argsort(self._by_rank).astype(np.int32)
-        self._picks = Picks(self._counts, self._ranks, self._by_rank, view.y.n_rows)
-        self._voters = Neighbours(OverlapCosine(view, {}).kernel, _N_VOTES, False, cache)
+        self._picks = Picks(self._counts, self._ranks, self._by_rank, oriented.y.n_rows)
+        self._voters = Neighbours(OverlapCosine(oriented, {}).kernel, _N_VOTES, False, cache)
         self._whole = Catalogue(np.ones(len(self._ranks), np.bool_), self._by_rank)
-        self._slope = _LIKE_SLOPE / view.ratings.unit
+        self._slope = _LIKE_SLOPE / oriented.ratings.unit
 
     def catalogue(self, candidates: Ids | None, exclude: Ids | None, min_ratings: int) -> Catalogue:
         if candidates is None and exclude is None and min_ratings <= 1:
@@ -93,7 +93,7 @@ class Ranker:
     def for_strangers(self, request: Request) -> Ranked:
         """The one list for a user without ratings: popular items that are well liked."""
         ratings = self._ratings
-        nothing = Lists(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), len(self._ranks))
+        nothing = CSR(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), len(self._ranks))
 
         def estimate(_: Ids, items: Ids) -> Floats:
             counts, lead = self._counts[items], ratings.by_item.means[items] - ratings.mean
@@ -101,7 +101,7 @@ class Ranker:
 
         return self.rank(request, nothing, np.zeros(1, np.int32), estimate)
 
-    def rank(self, request: Request, lists: Lists, users: Ids, estimate: Estimator) -> Ranked:
+    def rank(self, request: Request, lists: CSR, users: Ids, estimate: Estimator) -> Ranked:
         """Lists for those rows of `lists`, of which there are at most `users_at_once`."""
         if request.by_estimate:
             items = self._unrated(request.catalogue, lists, users)
@@ -110,7 +110,7 @@ class Ranker:
         return self._by_relevance(request, lists, users, estimate, request.first_width)
 
     def _by_relevance(
-        self, request: Request, lists: Lists, users: Ids, estimate: Estimator, width: int
+        self, request: Request, lists: CSR, users: Ids, estimate: Estimator, width: int
     ) -> Ranked:
         items, chances = self._shortlist(request, lists, users, width)
         estimates = self._estimates(users, items, estimate)
@@ -134,7 +134,7 @@ class Ranker:
         return chance
 
     def _shortlist(
-        self, request: Request, lists: Lists, users: Ids, width: int
+        self, request: Request, lists: CSR, users: Ids, width: int
     ) -> tuple[Ids, Floats]:
         items, chances = np.full((len(users), width), -1, np.int32), np.zeros((len(users), width))
         voters = self._voters.for_batch() if len(users) > 1 else self._voters
@@ -148,13 +148,13 @@ class Ranker:
         run_blocks(work, len(users), request.n_threads)
         return items, chances
 
-    def _unrated(self, catalogue: Catalogue, lists: Lists, users: Ids) -> Ids:
+    def _unrated(self, catalogue: Catalogue, lists: CSR, users: Ids) -> Ids:
         # The last column takes the rated items that are not in the catalogue.
         items = np.tile(np.append(catalogue.popular, np.int32(-1)), (len(users), 1))
         column_of = np.full(len(self._ranks), -1)
         column_of[catalogue.popular] = np.arange(len(catalogue.popular))
         rated = lists.take(users)
-        items[rated.per_entry(np.arange(len(users))), column_of[rated.index]] = -1
+        items[rated.per_entry(np.arange(len(users))), column_of[rated.indices]] = -1
         return items
 
     def _estimates(self, users: Ids, items: Ids, estimate: Estimator) -> Floats:

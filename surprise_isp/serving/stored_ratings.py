@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data._lists import Lists, merge_repeats, offsets_of, transposed_in_order
+from ..data._csr import CSR, indptr_of, merge_repeats, transposed_in_order
 from ..data.ids import IdMap
 from ..data.ratings import Ratings
 from ..runtime.arrays import Arrays
@@ -29,10 +29,10 @@ def pack_ratings(ratings: Ratings) -> tuple[dict[str, Any], Arrays]:
         "rating_scale": [float(bound) for bound in ratings.scale],
     }
     arrays: Arrays = {
-        "user_offsets": ratings.by_user.offsets,
-        "user_items": ratings.by_user.index,
-        "user_ratings": ratings.by_user.value,
-        "item_users": ratings.by_item.index,
+        "user_offsets": ratings.by_user.indptr,
+        "user_items": ratings.by_user.indices,
+        "user_ratings": ratings.by_user.data,
+        "item_users": ratings.by_item.indices,
     }
     return settings, arrays
 
@@ -64,10 +64,10 @@ def unpack_ratings(settings: Mapping[str, Any], arrays: Arrays) -> Ratings:
         if ids.min() < 0 or ids.max() >= count:
             raise ValueError("an inner id is out of range")
     values = vector(arrays, "user_ratings", "float64", offsets[-1])
-    by_user = Lists(offsets, index, values, len(items))
+    by_user = CSR(offsets, index, values, len(items))
     if merge_repeats(by_user) is not by_user:
         raise ValueError("a (user, item) pair repeats")
-    by_item = transposed_in_order(by_user, offsets_of(index, len(items)), raters)
+    by_item = transposed_in_order(by_user, indptr_of(index, len(items)), raters)
     if by_item is None:
         raise ValueError("item_users does not match user_items")
     lowest, highest = map(float, settings["rating_scale"])

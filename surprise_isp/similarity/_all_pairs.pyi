@@ -1,4 +1,4 @@
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime.arrays import Floats
 from ._kernel import Kernel
 
@@ -11,7 +11,7 @@ class KlcfKernel(Kernel):
     def __init__(
         self,
         arguments: tuple[object, ...],
-        targets: Lists,
+        targets: CSR,
         between_y: Kernel,
         levels: Floats,
         y_means: Floats,

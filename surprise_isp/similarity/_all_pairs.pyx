@@ -4,7 +4,7 @@ from libc.math cimport exp
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._portable cimport only_doubles, wide
 from ._heuristics cimport proximity_and_significance, rating_preference, sigmoid
 from ._kernel cimport Kernel, Row
@@ -59,17 +59,17 @@ cdef class KlcfKernel(CountKernel):
     `inner` is the KL measure between the y's. The lists hold each rating's level.
     """
 
-    cdef Lists target_lists
+    cdef CSR target_ratings
     cdef const double[::1] levels, y_means, exponentials
     cdef const double[:, ::1] query_moments, target_moments
     cdef double middle
 
     def __init__(
-        self, tuple arguments, Lists targets not None, Kernel between_y not None, levels, y_means,
+        self, tuple arguments, CSR targets not None, Kernel between_y not None, levels, y_means,
         tuple moments, double middle,
     ):
         super().__init__(*arguments)
-        self.target_lists, self.inner = targets, between_y
+        self.target_ratings, self.inner = targets, between_y
         self.levels, self.y_means, self.middle = levels, y_means, middle
         self.exponentials = np.exp((middle - y_means) / 2)
         self.query_moments, self.target_moments = moments
@@ -79,16 +79,16 @@ cdef class KlcfKernel(CountKernel):
         cdef Py_ssize_t n_y = self.y_means.shape[0], b, t
         cdef double* out = row.scratch + self.own_scratch
         cdef double* table = out + self.targets.count + n_y
-        cdef const int32_t* columns = &self.target_lists.columns[0]
-        cdef const double* codes = &self.target_lists.values[0]
+        cdef const int32_t* columns = &self.target_ratings.indices[0]
+        cdef const double* codes = &self.target_ratings.data[0]
         cdef double total
         self.fill_table(query, row.inner, out + self.targets.count, table)
         CountKernel.fill(self, query, row)
         for b in range(self.targets.count):
             total = 0
-            for t in range(self.target_lists.starts[b], self.target_lists.starts[b + 1]):
+            for t in range(self.target_ratings.indptr[b], self.target_ratings.indptr[b + 1]):
                 total += table[<Py_ssize_t>codes[t] * n_y + columns[t]]
-            out[b] = total * sigmoid(row.sims[b] / self.query_lists.size(query)) * (
+            out[b] = total * sigmoid(row.sims[b] / self.query_ratings.size(query)) * (
                 rating_preference(&self.query_moments[query, 0], &self.target_moments[b, 0])
             )
         row.sims, row.n_support = out, -1
@@ -100,8 +100,9 @@ cdef class KlcfKernel(CountKernel):
         cdef const int32_t* group_of = &self.inner.targets.group_of[0]
         cdef double a, b
         memset(table, 0, self.levels.shape[0] * n_y * sizeof(double))
-        for t in range(self.query_lists.starts[query], self.query_lists.starts[query + 1]):
-            i, a = self.query_lists.columns[t], self.levels[<Py_ssize_t>self.query_lists.values[t]]
+        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
+            i = self.query_ratings.indices[t]
+            a = self.levels[<Py_ssize_t>self.query_ratings.data[t]]
             self.inner.fill(group_of[i], kl_row)
             for j in range(n_y):
                 kl[j] = kl_row.sims[group_of[j]]

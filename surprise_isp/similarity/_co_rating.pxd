@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ._kernel cimport Kernel, Row
 
 
@@ -21,7 +21,7 @@ cdef struct Pairs:
 
 
 cdef class CoRatingKernel(Kernel):
-    cdef Lists query_lists, y_lists
+    cdef CSR query_ratings, y_ratings
     cdef const double[::1] sizes, factors
     cdef Py_ssize_t n_sums, own_scratch
     cdef int formula

@@ -1,14 +1,14 @@
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime.arrays import Floats
 from ._kernel import Groups, Kernel
 
-def centred(lists: Lists, row_offsets: Floats, column_offsets: Floats, noise: float) -> Lists: ...
+def centred(csr: CSR, row_offsets: Floats, column_offsets: Floats, noise: float) -> CSR: ...
 
 class CoRatingKernel(Kernel):
     def __init__(
         self,
-        queries: Lists,
-        y_lists: Lists,
+        queries: CSR,
+        y_ratings: CSR,
         targets: Groups,
         sizes: Floats,
         factors: Floats,

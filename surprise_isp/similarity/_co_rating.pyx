@@ -8,26 +8,26 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ._kernel cimport Groups, Kernel, Row
 
 import numpy as np
 
 
 def centred(
-    Lists lists, const double[::1] row_offsets, const double[::1] column_offsets, double noise
+    CSR csr, const double[::1] row_offsets, const double[::1] column_offsets, double noise
 ):
     """The ratings less their offsets; what is left of a rating that equals them is exactly 0."""
-    result = np.empty(lists.n_entries)
+    result = np.empty(csr.n_entries)
     cdef double[::1] values = result
     cdef Py_ssize_t row, t
     cdef double value
     with nogil:
-        for row in range(lists.n_rows):
-            for t in range(lists.starts[row], lists.starts[row + 1]):
-                value = lists.values[t] - (column_offsets[lists.columns[t]] + row_offsets[row])
+        for row in range(csr.n_rows):
+            for t in range(csr.indptr[row], csr.indptr[row + 1]):
+                value = csr.data[t] - (column_offsets[csr.indices[t]] + row_offsets[row])
                 values[t] = value if fabs(value) > noise else 0
-    return lists.with_values(result)
+    return csr.with_data(result)
 
 
 cdef class CoRatingKernel(Kernel):
@@ -37,12 +37,12 @@ cdef class CoRatingKernel(Kernel):
     """
 
     def __init__(
-        self, Lists queries not None, Lists y_lists not None, Groups targets not None, sizes,
+        self, CSR queries not None, CSR y_ratings not None, Groups targets not None, sizes,
         factors, int formula,
     ):
         same_size = queries.n_rows == targets.count
         Kernel.__init__(self, targets if same_size else Groups.singletons(queries.n_rows), targets)
-        self.query_lists, self.y_lists = queries, y_lists
+        self.query_ratings, self.y_ratings = queries, y_ratings
         self.sizes, self.factors, self.formula = sizes, factors, formula
 
     cdef int prepare(self, Py_ssize_t n_sums, Py_ssize_t extra_scratch) except -1:
@@ -75,8 +75,8 @@ cdef class CoRatingKernel(Kernel):
 
     cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
         cdef Py_ssize_t t, work = 0
-        for t in range(self.query_lists.starts[query], self.query_lists.starts[query + 1]):
-            work += self.y_lists.size(self.query_lists.columns[t])
+        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
+            work += self.y_ratings.size(self.query_ratings.indices[t])
         if work < self.targets.count // 2:
             self.fill_sparse(query, row)
         else:
@@ -88,14 +88,14 @@ cdef class CoRatingKernel(Kernel):
 
     cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil:
         cdef Py_ssize_t t, y, n = self.targets.count
-        for t in range(self.query_lists.starts[query], self.query_lists.starts[query + 1]):
-            y = self.query_lists.columns[t]
+        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
+            y = self.query_ratings.indices[t]
             self.add(
-                self.query_lists.values[t], y, entries_of(self.y_lists, y), row.scratch,
+                self.query_ratings.data[t], y, entries_of(self.y_ratings, y), row.scratch,
                 row.scratch + self.own_scratch,
             )
         self.finish(
-            Pairs(query, self.query_lists.size(query), &self.targets.member[0], row.scratch, n),
+            Pairs(query, self.query_ratings.size(query), &self.targets.member[0], row.scratch, n),
             row.buffer,
         )
         memset(row.scratch, 0, n * self.n_sums * sizeof(double))
@@ -113,23 +113,23 @@ cdef class CoRatingKernel(Kernel):
             memset(row.buffer, 0, self.targets.count * sizeof(double))
         for t in range(row.n_stale):
             row.buffer[support[t]] = 0
-        for t in range(self.query_lists.starts[query], self.query_lists.starts[query + 1]):
-            y = self.query_lists.columns[t]
-            entries = entries_of(self.y_lists, y)
+        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
+            y = self.query_ratings.indices[t]
+            entries = entries_of(self.y_ratings, y)
             for e in range(entries.n):
                 support[n] = entries.ids[e]
                 n += sums[entries.ids[e] * n_sums] == 0
-            self.add(self.query_lists.values[t], y, entries, sums, sums + self.own_scratch)
+            self.add(self.query_ratings.data[t], y, entries, sums, sums + self.own_scratch)
         for t in range(n):
             for part in range(n_sums):
                 packed[t * n_sums + part] = sums[support[t] * n_sums + part]
                 sums[support[t] * n_sums + part] = 0
-        self.finish(Pairs(query, self.query_lists.size(query), support, packed, n), out)
+        self.finish(Pairs(query, self.query_ratings.size(query), support, packed, n), out)
         for t in range(n):
             row.buffer[support[t]] = out[t]
         row.n_support = n
 
 
-cdef inline Entries entries_of(Lists lists, Py_ssize_t y) noexcept nogil:
-    cdef Py_ssize_t start = lists.starts[y]
-    return Entries(&lists.columns[0] + start, &lists.values[0] + start, lists.size(y))
+cdef inline Entries entries_of(CSR csr, Py_ssize_t y) noexcept nogil:
+    cdef Py_ssize_t start = csr.indptr[y]
+    return Entries(&csr.indices[0] + start, &csr.data[0] + start, csr.size(y))

@@ -7,7 +7,7 @@ D(a,b) + D(b,a) = e_a.l_a + e_b.l_b - (e_a.l_b + l_a.e_b), and a's empty bins dr
 from libc.math cimport floor, log2
 from libc.stdint cimport int32_t, int64_t
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._portable cimport allow_interrupt, only_doubles, wide
 from ._kernel cimport Groups, Kernel, Row
 
@@ -21,48 +21,48 @@ cdef enum:
 
 
 def z_bins(
-    Lists lists,
+    CSR csr,
     const double[::1] column_means,
     const double[::1] column_stds,
     double bin_width,
     int32_t n_outer,
 ):
     """The bin of each rating's z-score, from 0 to 2 * n_outer; halves go away from zero."""
-    result = np.empty(lists.n_entries, np.int32)
+    result = np.empty(csr.n_entries, np.int32)
     cdef int32_t[::1] bins = result
     cdef Py_ssize_t t
     cdef double z, std
     cdef int32_t steps
     with nogil:
-        for t in range(lists.n_entries):
+        for t in range(csr.n_entries):
             allow_interrupt(t)
-            std = column_stds[lists.columns[t]]
-            z = (lists.values[t] - column_means[lists.columns[t]]) / std if std > 1e-9 else 0
+            std = column_stds[csr.indices[t]]
+            z = (csr.data[t] - column_means[csr.indices[t]]) / std if std > 1e-9 else 0
             steps = <int32_t>min(floor(abs(z) / bin_width + 0.5 + 1e-9), <double>n_outer)
             bins[t] = n_outer + (steps if z > 0 else -steps)
     return result
 
 
-def distinct_histograms(Lists lists, const int32_t[::1] bins, Py_ssize_t n_bins):
+def distinct_histograms(CSR csr, const int32_t[::1] bins, Py_ssize_t n_bins):
     """Groups the rows by histogram; also returns each group's non-empty bins and their shares."""
-    cdef Py_ssize_t room = np.minimum(lists.sizes, n_bins).sum() + 1
-    group_of, offsets = np.empty(lists.n_rows, np.int32), np.zeros(lists.n_rows + 1, np.int64)
+    cdef Py_ssize_t room = np.minimum(csr.sizes, n_bins).sum() + 1
+    group_of, offsets = np.empty(csr.n_rows, np.int32), np.zeros(csr.n_rows + 1, np.int64)
     index, value = np.empty(room, np.int32), np.empty(room)
     cdef int32_t[::1] groups = group_of, used_bins = index
     cdef int64_t[::1] starts = offsets, counts = np.zeros(n_bins, np.int64)
     cdef double[::1] shares = value
     cdef Py_ssize_t row, t, lowest, highest, start = 0, stop
     cdef dict seen = {}
-    for row in range(lists.n_rows):
+    for row in range(csr.n_rows):
         lowest, highest = n_bins, -1
-        for t in range(lists.starts[row], lists.starts[row + 1]):
+        for t in range(csr.indptr[row], csr.indptr[row + 1]):
             allow_interrupt(t)
             counts[bins[t]] += 1
             lowest, highest = min(lowest, bins[t]), max(highest, bins[t])
         stop = start
         for t in range(lowest, highest + 1):
             if counts[t]:
-                used_bins[stop], shares[stop] = <int32_t>t, counts[t] / <double>lists.size(row)
+                used_bins[stop], shares[stop] = <int32_t>t, counts[t] / <double>csr.size(row)
                 counts[t] = 0
                 stop += 1
         key = (
@@ -74,7 +74,7 @@ def distinct_histograms(Lists lists, const int32_t[::1] bins, Py_ssize_t n_bins)
             starts[groups[row] + 1] = start = stop
     return (
         Groups(group_of, len(seen)),
-        Lists(offsets[:len(seen) + 1], index[:start].copy(), value[:start].copy(), n_bins),
+        CSR(offsets[:len(seen) + 1], index[:start].copy(), value[:start].copy(), n_bins),
     )
 
 
@@ -82,20 +82,20 @@ cdef class Histograms:
     """Groups with their e, l and e.l."""
 
     cdef Groups groups
-    cdef Lists excess
+    cdef CSR excess
     cdef double[::1] logs, own
     cdef double[:, :, ::1] tiles
 
-    def __init__(self, Groups groups, Lists shares, double delta):
+    def __init__(self, Groups groups, CSR shares, double delta):
         cdef Py_ssize_t group, t
         self.groups = groups
-        self.excess = shares.with_values(shares.value / (1 + delta * shares.n_columns))
+        self.excess = shares.with_data(shares.arrays[2] / (1 + delta * shares.n_columns))
         self.logs = np.empty(shares.n_entries)
         self.own = np.zeros(padded(groups.count))
         for group in range(groups.count):
-            for t in range(shares.starts[group], shares.starts[group + 1]):
-                self.logs[t] = log2(delta + shares.values[t]) - log2(delta)
-                self.own[group] += self.excess.values[t] * self.logs[t]
+            for t in range(shares.indptr[group], shares.indptr[group + 1]):
+                self.logs[t] = log2(delta + shares.data[t]) - log2(delta)
+                self.own[group] += self.excess.data[t] * self.logs[t]
 
     def as_targets(self):
         """Lays the groups out by tile and bin: TILE values of e, then TILE of l."""
@@ -106,9 +106,9 @@ cdef class Histograms:
         cdef Py_ssize_t to_cache_line = (64 - table.ctypes.data % 64) // 8
         self.tiles = table[to_cache_line:to_cache_line + size].reshape(-1, n_bins, 2 * TILE)
         for group in range(self.groups.count):
-            for t in range(self.excess.starts[group], self.excess.starts[group + 1]):
-                bin = self.excess.columns[t]
-                self.tiles[group // TILE, bin, group % TILE] = self.excess.values[t]
+            for t in range(self.excess.indptr[group], self.excess.indptr[group + 1]):
+                bin = self.excess.indices[t]
+                self.tiles[group // TILE, bin, group % TILE] = self.excess.data[t]
                 self.tiles[group // TILE, bin, TILE + group % TILE] = self.logs[t]
         return self
 
@@ -161,10 +161,10 @@ cdef class HistogramKernel(Kernel):
                 first = last = row.block
         for tile in range(width // TILE if first < last else 0):
             for a in range(first, last):
-                start = self.a.excess.starts[a]
+                start = self.a.excess.indptr[a]
                 fill_tile(
-                    &self.a.excess.columns[start],
-                    &self.a.excess.values[start],
+                    &self.a.excess.indices[start],
+                    &self.a.excess.data[start],
                     &self.a.logs[start],
                     self.a.excess.size(a),
                     self.a.own[a],

@@ -56,7 +56,7 @@ cdef class Kernel:
 
 
 @cython.final
-cdef class Rows:
+cdef class RowCache:
     cdef readonly Kernel kernel
     cdef Memo memo
 

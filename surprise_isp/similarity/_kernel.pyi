@@ -1,4 +1,4 @@
-from ..runtime._cache import Cache
+from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Floats, Ids
 
 class Groups:
@@ -21,6 +21,6 @@ class Kernel:
 class MatrixKernel(Kernel):
     def __init__(self, matrix: Floats) -> None: ...
 
-class Rows:
+class RowCache:
     kernel: Kernel
-    def __init__(self, kernel: Kernel, cache: Cache) -> None: ...
+    def __init__(self, kernel: Kernel, cache: CacheBudget) -> None: ...

@@ -8,12 +8,12 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
-from ..runtime._cache cimport Cache, Memo
+from ..runtime._cache cimport CacheBudget, Memo
 from ..runtime._select cimport Selector
 
 import numpy as np
 
-from ..data._lists import order_by
+from ..data._csr import order_by
 
 cdef enum:
     ALIGNMENT = 8  # In doubles: a cache line.
@@ -117,10 +117,10 @@ cdef class MatrixKernel(Kernel):
 
 
 @cython.final
-cdef class Rows:
+cdef class RowCache:
     """A kernel's rows, with the costly ones kept while the cache has room."""
 
-    def __init__(self, Kernel kernel not None, Cache cache not None):
+    def __init__(self, Kernel kernel not None, CacheBudget cache not None):
         self.kernel = kernel
         self.memo = Memo(cache, kernel.queries.count)
 

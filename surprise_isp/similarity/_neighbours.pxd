@@ -14,7 +14,7 @@ cdef struct NeighbourList:
 
 
 @cython.final
-cdef class NeighbourSpace:
+cdef class NeighbourScratch:
     cdef Row row
     cdef Selector groups, members
     cdef double[::1] packed
@@ -27,7 +27,7 @@ cdef class Neighbours:
     cdef double floor
     cdef Memo memo
 
-    cdef const double* compute(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil
+    cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil
 
     cdef inline void expect(self, Py_ssize_t query) noexcept nogil:
         """Asks for a list that will be read soon."""
@@ -36,10 +36,10 @@ cdef class Neighbours:
         for line in range(min(12 * self.width // 64 + 2, 20) if packed != NULL else 0):
             prefetch(packed + 64 * line)
 
-    cdef inline NeighbourList of(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil:
-        """Valid until the space is next used. The caller skips the query itself."""
+    cdef inline NeighbourList of(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil:
+        """Valid until the scratch is next used. The caller skips the query itself."""
         cdef const double* packed = <const double*>self.memo.get(query)
         if packed == NULL:
-            packed = self.compute(query, space)
+            packed = self.compute(query, scratch)
         cdef Py_ssize_t n = <Py_ssize_t>packed[0]
         return NeighbourList(n, packed + 1, <const int32_t*>(packed + 1 + n))

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..runtime._cache cimport Cache, Memo
+from ..runtime._cache cimport CacheBudget, Memo
 from ..runtime._portable cimport only_doubles, wide
 from ..runtime._select cimport Selector, rounded_key
 from ._kernel cimport Kernel, Row
@@ -30,7 +30,7 @@ cdef inline Py_ssize_t packed_size(Py_ssize_t n) noexcept nogil:
 
 
 @cython.final
-cdef class NeighbourSpace:
+cdef class NeighbourScratch:
     """One thread's room for computing lists."""
 
     def __init__(self, Neighbours neighbours not None):
@@ -45,7 +45,9 @@ cdef class NeighbourSpace:
 cdef class Neighbours:
     """Similarities of 0 or less are left out, unless `negatives` are wanted."""
 
-    def __init__(self, Kernel kernel not None, Py_ssize_t k, bint negatives, Cache cache not None):
+    def __init__(
+        self, Kernel kernel not None, Py_ssize_t k, bint negatives, CacheBudget cache not None
+    ):
         self.kernel = kernel
         self.width = min(k + 1, kernel.targets.n_members)
         self.floor = -INFINITY if negatives else 0
@@ -54,23 +56,23 @@ cdef class Neighbours:
     def for_batch(self):
         """These lists if the cache can keep them all, or else ones kept for a single batch."""
         cdef Py_ssize_t size = self.kernel.queries.count * (packed_size(self.width) + 16)
-        cdef Cache cache = self.memo.cache
+        cdef CacheBudget cache = self.memo.cache
         if cache.limit - cache.used + self.memo.used >= min(size, BATCH_BYTES):
             return self
-        return Neighbours(self.kernel, self.width - 1, self.floor < 0, Cache(BATCH_BYTES))
+        return Neighbours(self.kernel, self.width - 1, self.floor < 0, CacheBudget(BATCH_BYTES))
 
-    cdef const double* compute(self, Py_ssize_t query, NeighbourSpace space) noexcept nogil:
-        self.kernel.fill_nearest(query, self.width, space.row, space.groups)
-        cdef const double* sims = space.row.sims
+    cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil:
+        self.kernel.fill_nearest(query, self.width, scratch.row, scratch.groups)
+        cdef const double* sims = scratch.row.sims
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
-        cdef Py_ssize_t t, n = best_groups(self, space)
-        cdef const int32_t* ids = space.groups.ids
-        cdef const double* keys = space.groups.keys
+        cdef Py_ssize_t t, n = best_groups(self, scratch)
+        cdef const int32_t* ids = scratch.groups.ids
+        cdef const double* keys = scratch.groups.keys
         if self.kernel.targets.count < self.kernel.targets.n_members:
-            n = best_members(self, space, n)
-            ids, keys = space.members.ids, space.members.keys
+            n = best_members(self, scratch, n)
+            ids, keys = scratch.members.ids, scratch.members.keys
 
-        cdef double* packed = &space.packed[0]
+        cdef double* packed = &scratch.packed[0]
         packed[0] = <double>n
         for t in range(n):
             packed[1 + t] = sims[group_of[ids[t]]] if keys[t] else 0
@@ -79,42 +81,44 @@ cdef class Neighbours:
         return packed
 
 
-cdef Py_ssize_t best_groups(Neighbours self, NeighbourSpace space) noexcept nogil:
+cdef Py_ssize_t best_groups(Neighbours self, NeighbourScratch scratch) noexcept nogil:
     """Ranks the groups, each under the id of its first member."""
-    cdef Py_ssize_t t, n = self.kernel.targets.count, n_support = space.row.n_support
-    cdef double* keys = space.groups.keys
-    cdef int32_t* ids = space.groups.ids
+    cdef Py_ssize_t t, n = self.kernel.targets.count, n_support = scratch.row.n_support
+    cdef double* keys = scratch.groups.keys
+    cdef int32_t* ids = scratch.groups.ids
     cdef double floor = self.floor
     if n_support >= 0 and (floor == 0 or n - n_support >= self.width):
         # The zeros outside the support would fill the list before any negative similarity.
         n, floor = n_support, 0
         for t in range(n):
-            keys[t] = space.row.sims[space.row.support[t]]
-            ids[t] = self.kernel.targets.first_member[space.row.support[t]]
+            keys[t] = scratch.row.sims[scratch.row.support[t]]
+            ids[t] = self.kernel.targets.first_member[scratch.row.support[t]]
         if not self.kernel.surprise_rules:
             for t in range(n):
                 keys[t] = rounded_key(keys[t])
     else:
         if self.kernel.surprise_rules:
-            memcpy(keys, space.row.sims, n * sizeof(double))
+            memcpy(keys, scratch.row.sims, n * sizeof(double))
         else:
-            round_keys(space.row.sims, n, keys)
+            round_keys(scratch.row.sims, n, keys)
         memcpy(ids, &self.kernel.targets.first_member[0], n * sizeof(int32_t))
-    return space.groups.best(n, self.width, floor)
+    return scratch.groups.best(n, self.width, floor)
 
 
 cdef Py_ssize_t best_members(
-    Neighbours self, NeighbourSpace space, Py_ssize_t n_groups
+    Neighbours self, NeighbourScratch scratch, Py_ssize_t n_groups
 ) noexcept nogil:
     """Expands the ranked groups. The members of groups that tie are interleaved by id."""
     cdef Py_ssize_t rank, group, t, n = 0
-    cdef const double* keys = space.groups.keys
+    cdef const double* keys = scratch.groups.keys
+    cdef const int32_t* members
     for rank in range(n_groups):
         if n >= self.width and keys[rank] != keys[rank - 1]:
             break
-        group = self.kernel.targets.group_of[space.groups.ids[rank]]
+        group = self.kernel.targets.group_of[scratch.groups.ids[rank]]
+        members = &self.kernel.targets.member[self.kernel.targets.starts[group]]
         for t in range(min(self.width, self.kernel.targets.size(group))):
-            space.members.keys[n] = keys[rank]
-            space.members.ids[n] = self.kernel.targets.member[self.kernel.targets.starts[group] + t]
+            scratch.members.keys[n] = keys[rank]
+            scratch.members.ids[n] = members[t]
             n += 1
-    return space.members.best(n, self.width, -INFINITY)
+    return scratch.members.best(n, self.width, -INFINITY)

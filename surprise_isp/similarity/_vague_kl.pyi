@@ -1,9 +1,9 @@
-from ..data._lists import Lists
-from ..runtime.arrays import Floats, Offsets
+from ..data._csr import CSR
+from ..runtime.arrays import Floats, Positions
 from ._kernel import Groups, Kernel
 
-def count_likes(lists: Lists, column_means: Floats, margin: float) -> Offsets: ...
-def vague_table(shares: Floats, counts: Offsets, delta: float) -> Floats: ...
+def count_likes(csr: CSR, column_means: Floats, margin: float) -> Positions: ...
+def vague_table(shares: Floats, counts: Positions, delta: float) -> Floats: ...
 
 class VagueKernel(Kernel):
     alpha: bool

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport log2
 from libc.stdint cimport int32_t, int64_t
 
-from ..data._lists cimport Lists
+from ..data._csr cimport CSR
 from ..runtime._portable cimport only_doubles, wide
 from ..runtime._select cimport Selector
 from ._kernel cimport Groups, Kernel, Row
@@ -21,16 +21,16 @@ cdef enum:
     N_ROWS = 10
 
 
-def count_likes(Lists lists, const double[::1] column_means, double margin):
-    result = np.zeros(lists.n_rows, np.int64)
+def count_likes(CSR csr, const double[::1] column_means, double margin):
+    result = np.zeros(csr.n_rows, np.int64)
     cdef int64_t[::1] likes = result
     cdef int64_t count
     cdef Py_ssize_t row, t
     with nogil:
-        for row in range(lists.n_rows):
+        for row in range(csr.n_rows):
             count = 0
-            for t in range(lists.starts[row], lists.starts[row + 1]):
-                count += lists.values[t] > column_means[lists.columns[t]] + margin
+            for t in range(csr.indptr[row], csr.indptr[row + 1]):
+                count += csr.data[t] > column_means[csr.indices[t]] + margin
             likes[row] = count
     return result
 

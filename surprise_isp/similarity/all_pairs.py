@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime import checks
 from ..runtime.arrays import Floats
 from ._all_pairs import BcfKernel, KlcfKernel
@@ -30,29 +30,29 @@ class BCF(Counting):
     OPTIONS: ClassVar = {"local": Option("cor", partial(checks.one_of, allowed=("cor", "med")))}
     FORMULA = Formula.JACCARD
 
-    def _kernel(self, queries: Lists) -> Kernel:
-        profiles = self._targets if queries is self.view.x else self._profiles(queries)
+    def _kernel(self, queries: CSR) -> Kernel:
+        profiles = self._targets if queries is self.oriented.x else self._profiles(queries)
         return BcfKernel(self._arguments(queries), profiles, self._targets)
 
     @cached_property
     def _targets(self) -> Floats:
-        return self._profiles(self.view.x)
+        return self._profiles(self.oriented.x)
 
     @cached_property
     def _root_shares(self) -> list[Floats]:
         """For each level, the root of its share in each y's ratings."""
-        y, levels = self.view.y, rating_levels(self.view.ratings)
+        y, levels = self.oriented.y, rating_levels(self.oriented.ratings)
         codes = level_codes(y, levels)
-        return [np.sqrt(y.with_values(1.0 * (codes == h)).means) for h in range(len(levels))]
+        return [np.sqrt(y.with_data(1.0 * (codes == h)).means) for h in range(len(levels))]
 
-    def _profiles(self, lists: Lists) -> Floats:
+    def _profiles(self, csr: CSR) -> Floats:
         if self.options["local"] == "cor":
-            deviations, norms = lists.value - lists.per_entry(lists.means), lists.stds
+            deviations, norms = csr.data - csr.per_entry(csr.means), csr.stds
         else:
-            deviations = lists.value - self._scale[0]
-            norms = np.sqrt(lists.with_values(deviations**2).means * lists.sizes)
-        scales = lists.sizes / np.where(norms > 1e-9, norms, np.inf)
-        sums = (lists.with_values(deviations * roots[lists.index]) for roots in self._root_shares)
+            deviations = csr.data - self._scale[0]
+            norms = np.sqrt(csr.with_data(deviations**2).means * csr.sizes)
+        scales = csr.sizes / np.where(norms > 1e-9, norms, np.inf)
+        sums = (csr.with_data(deviations * roots[csr.indices]) for roots in self._root_shares)
         return np.array([weighted.means * scales for weighted in sums])
 
 
@@ -63,19 +63,19 @@ class KLCF(Counting):
 
     @cached_property
     def _between_y(self) -> KL:
-        return KL(self.view.flipped(), self.options)
+        return KL(self.oriented.flipped(), self.options)
 
     @cached_property
-    def _targets(self) -> Lists:
-        return self._coded(self.view.x)
+    def _targets(self) -> CSR:
+        return self._coded(self.oriented.x)
 
-    def _coded(self, lists: Lists) -> Lists:
-        return lists.with_values(level_codes(lists, self._between_y.levels).astype(np.float64))
+    def _coded(self, csr: CSR) -> CSR:
+        return csr.with_data(level_codes(csr, self._between_y.levels).astype(np.float64))
 
-    def _query_lists(self, queries: Lists) -> Lists:
-        return self._targets if queries is self.view.x else self._coded(queries)
+    def _query_ratings(self, queries: CSR) -> CSR:
+        return self._targets if queries is self.oriented.x else self._coded(queries)
 
-    def _kernel(self, queries: Lists) -> Kernel:
+    def _kernel(self, queries: CSR) -> Kernel:
         middle, width = self._scale
         if width > _WIDEST_KLCF_SCALE:
             raise ValueError(
@@ -87,7 +87,7 @@ class KLCF(Counting):
             self._targets,
             self._between_y.kernel,
             self._between_y.levels,
-            self.view.y.means,
-            (moments(queries), moments(self.view.x)),
+            self.oriented.y.means,
+            (moments(queries), moments(self.oriented.x)),
             middle,
         )

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime import checks
 from ..runtime.arrays import Floats
 from ..runtime.memory import require_memory
@@ -25,34 +25,34 @@ class CoRating(Measure):
     KERNEL: ClassVar[type[CoRatingKernel]]
     FORMULA: ClassVar[int] = Formula.PLAIN
 
-    def _values(self, lists: Lists) -> Lists:
+    def _values(self, csr: CSR) -> CSR:
         """The lists of x, or of new users, with the values that the kernel sums."""
-        return lists
+        return csr
 
     def _factors(self, counts: Floats) -> Floats:
         """What multiplies the similarity of a pair with that many co-ratings."""
         return np.ones_like(counts)
 
-    def _kernel(self, queries: Lists) -> Kernel:
+    def _kernel(self, queries: CSR) -> Kernel:
         return self.KERNEL(*self._arguments(queries))
 
-    def _arguments(self, queries: Lists) -> tuple[Lists, Lists, Groups, Floats, Floats, int]:
-        return self._query_lists(queries), self._y_lists, *self._of_targets, self.FORMULA
+    def _arguments(self, queries: CSR) -> tuple[CSR, CSR, Groups, Floats, Floats, int]:
+        return self._query_ratings(queries), self._y_ratings, *self._of_targets, self.FORMULA
 
-    def _query_lists(self, queries: Lists) -> Lists:
+    def _query_ratings(self, queries: CSR) -> CSR:
         # Transposing twice sorts each list.
-        by_y = self._y_lists if queries is self.view.x else self._values(queries).transposed()
+        by_y = self._y_ratings if queries is self.oriented.x else self._values(queries).transposed()
         return by_y.transposed()
 
     @cached_property
-    def _y_lists(self) -> Lists:
-        size = self.view.x.n_entries
+    def _y_ratings(self) -> CSR:
+        size = self.oriented.x.n_entries
         require_memory(_BYTES_PER_RATING * size, f"Indexing {size:,} ratings by co-rating")
-        return self._values(self.view.x).transposed()
+        return self._values(self.oriented.x).transposed()
 
     @cached_property
     def _of_targets(self) -> tuple[Groups, Floats, Floats]:
-        sizes = self.view.x.sizes.astype(np.float64)
+        sizes = self.oriented.x.sizes.astype(np.float64)
         factors = np.r_[0, self._factors(np.arange(1, sizes.max() + 1))]
         factors[: self.options.get("min_support", 1)] = 0
         return Groups.singletons(len(sizes)), sizes, factors
@@ -60,7 +60,7 @@ class CoRating(Measure):
     @property
     def _scale(self) -> tuple[float, float]:
         """The middle of the rating scale, and its width."""
-        lowest, highest = self.view.ratings.scale
+        lowest, highest = self.oriented.ratings.scale
         if not np.isfinite(highest - lowest):
             raise ValueError(f"This measure needs a finite rating scale, got {(lowest, highest)}.")
         return (lowest + highest) / 2, highest - lowest

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime import checks
 from ..runtime.arrays import Floats
 from ._co_rating import centred
@@ -33,22 +33,22 @@ class CentredCosine(CoRating):
     KERNEL = ProductKernel
 
     @abstractmethod
-    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
+    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
         """What to subtract for each row, and for each y."""
 
-    def _values(self, lists: Lists) -> Lists:
-        return centred(lists, *self._offsets(lists), self._noise)
+    def _values(self, csr: CSR) -> CSR:
+        return centred(csr, *self._offsets(csr), self._noise)
 
     @cached_property
     def _noise(self) -> float:
-        return 1e-12 * float(np.abs(self.view.x.means).max())
+        return 1e-12 * float(np.abs(self.oriented.x.means).max())
 
 
 class PCC(CentredCosine):
     """Centred on each side's mean over all its ratings."""
 
-    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
-        return lists.means, np.zeros(lists.n_columns)
+    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
+        return csr.means, np.zeros(csr.n_columns)
 
 
 class SPCC(PCC):
@@ -62,15 +62,15 @@ class SPCC(PCC):
 class CPCC(CentredCosine):
     """Centred on the middle of the rating scale."""
 
-    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
-        return np.full(lists.n_rows, self._scale[0]), np.zeros(lists.n_columns)
+    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
+        return np.full(csr.n_rows, self._scale[0]), np.zeros(csr.n_columns)
 
 
 class AdjustedCosine(CentredCosine):
     """Centred on the mean of the shared user (or item)."""
 
-    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
-        return np.zeros(lists.n_rows), self.view.y.means
+    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
+        return np.zeros(csr.n_rows), self.oriented.y.means
 
 
 class ShrunkCosine(CoRating):
@@ -90,5 +90,7 @@ class PearsonBaseline(CentredCosine, ShrunkCosine):
     SURPRISE_RULES = True
     USES_BASELINES = True
 
-    def _offsets(self, lists: Lists) -> tuple[Floats, Floats]:
-        return self.view.biases(lists), self.view.baselines().mean + self.view.biases(self.view.y)
+    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
+        return self.oriented.biases(csr), self.oriented.baselines().mean + self.oriented.biases(
+            self.oriented.y
+        )

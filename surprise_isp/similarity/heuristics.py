@@ -5,34 +5,34 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime.arrays import Floats
 from ._heuristics import NhsmKernel, OsKernel, PipKernel, TermKernel
 from ._kernel import Kernel
 from .co_rating import CoRating
 
 
-def moments(lists: Lists) -> Floats:
-    return np.column_stack([lists.means, lists.stds])
+def moments(csr: CSR) -> Floats:
+    return np.column_stack([csr.means, csr.stds])
 
 
 class Heuristic(CoRating):
     TERMS: ClassVar[type[TermKernel]]
 
-    def _kernel(self, queries: Lists) -> Kernel:
-        both = moments(queries), moments(self.view.x)
+    def _kernel(self, queries: CSR) -> Kernel:
+        both = moments(queries), moments(self.oriented.x)
         arguments = self._arguments(queries)
-        return self.TERMS(arguments, self._distinct, self.view.y.means, both, self._scale)
+        return self.TERMS(arguments, self._distinct, self.oriented.y.means, both, self._scale)
 
-    def _query_lists(self, queries: Lists) -> Lists:
+    def _query_ratings(self, queries: CSR) -> CSR:
         return queries.transposed().transposed()
 
     @cached_property
     def _distinct(self) -> Floats:
-        return np.unique(self.view.x.value)
+        return np.unique(self.oriented.x.data)
 
-    def _values(self, lists: Lists) -> Lists:
-        return lists.with_values(self._distinct.searchsorted(lists.value).astype(np.float64))
+    def _values(self, csr: CSR) -> CSR:
+        return csr.with_data(self._distinct.searchsorted(csr.data).astype(np.float64))
 
 
 class PIP(Heuristic):
@@ -52,8 +52,8 @@ class OS(Heuristic):
 
     TERMS = OsKernel
 
-    def _kernel(self, queries: Lists) -> Kernel:
-        lowest, highest = self.view.ratings.scale
+    def _kernel(self, queries: CSR) -> Kernel:
+        lowest, highest = self.oriented.ratings.scale
         if lowest < 0:
             raise ValueError(
                 "The os measure divides by the larger of two ratings, so it cannot take negative "
@@ -62,4 +62,4 @@ class OS(Heuristic):
         return super()._kernel(queries)
 
     def _factors(self, counts: Floats) -> Floats:
-        return np.exp(counts / self.view.y.n_rows - 1)
+        return np.exp(counts / self.oriented.y.n_rows - 1)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from functools import cached_property
 from typing import ClassVar
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..runtime import checks
 from ..runtime.arrays import Floats, Ids
 from ._histogram_kl import HistogramKernel, Histograms, distinct_histograms, z_bins
@@ -20,19 +20,19 @@ class HistogramKL(Measure):
     """1 / (1 + (D(a,b) + D(b,a)) / 2) for histograms smoothed by `delta`; needs no co-ratings."""
 
     @abstractmethod
-    def _bins(self, lists: Lists) -> tuple[Ids, int]:
+    def _bins(self, csr: CSR) -> tuple[Ids, int]:
         """The bin of each rating, and the number of bins."""
 
-    def _kernel(self, queries: Lists) -> Kernel:
-        described = self._targets if queries is self.view.x else self._describe(queries)
+    def _kernel(self, queries: CSR) -> Kernel:
+        described = self._targets if queries is self.oriented.x else self._describe(queries)
         return HistogramKernel(described, self._targets)
 
     @cached_property
     def _targets(self) -> Histograms:
-        return self._describe(self.view.x).as_targets()
+        return self._describe(self.oriented.x).as_targets()
 
-    def _describe(self, lists: Lists) -> Histograms:
-        return Histograms(*distinct_histograms(lists, *self._bins(lists)), self.options["delta"])
+    def _describe(self, csr: CSR) -> Histograms:
+        return Histograms(*distinct_histograms(csr, *self._bins(csr)), self.options["delta"])
 
 
 class ZKL(HistogramKL):
@@ -44,7 +44,7 @@ class ZKL(HistogramKL):
         "z_max": Option(4.0, checks.positive),
     }
 
-    def _bins(self, lists: Lists) -> tuple[Ids, int]:
+    def _bins(self, csr: CSR) -> tuple[Ids, int]:
         width, z_max = self.options["bin_width"], self.options["z_max"]
         # The margin keeps 0.3 / 0.1 from falling short of 3.
         steps = z_max / width + 1e-9
@@ -52,8 +52,8 @@ class ZKL(HistogramKL):
             raise ValueError(
                 f"z_max={z_max:g} and bin_width={width:g} must give 3 to {_MOST_BINS:,} bins."
             )
-        y, n_outer = self.view.y, int(steps)
-        return z_bins(lists, y.means, y.stds, width, n_outer), 2 * n_outer + 1
+        y, n_outer = self.oriented.y, int(steps)
+        return z_bins(csr, y.means, y.stds, width, n_outer), 2 * n_outer + 1
 
 
 class KL(HistogramKL):
@@ -63,7 +63,7 @@ class KL(HistogramKL):
 
     @cached_property
     def levels(self) -> Floats:
-        return rating_levels(self.view.ratings)
+        return rating_levels(self.oriented.ratings)
 
-    def _bins(self, lists: Lists) -> tuple[Ids, int]:
-        return level_codes(lists, self.levels), len(self.levels)
+    def _bins(self, csr: CSR) -> tuple[Ids, int]:
+        return level_codes(csr, self.levels), len(self.levels)

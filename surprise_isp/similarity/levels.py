@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..data.ratings import Ratings
 from ..runtime.arrays import Floats, Ids
 
@@ -12,7 +12,7 @@ N_BINS = 10
 
 def rating_levels(ratings: Ratings) -> Floats:
     """The steps of the scale; or else the distinct ratings; or else the centres of equal bins."""
-    distinct = np.unique(ratings.by_user.value)
+    distinct = np.unique(ratings.by_user.data)
     lowest, highest = ratings.scale if np.isfinite(ratings.scale).all() else distinct[[0, -1]]
     if len(distinct) > MOST_LEVELS:
         centres: Floats = lowest + (np.arange(N_BINS) + 0.5) * ((highest - lowest) / N_BINS)
@@ -24,7 +24,7 @@ def rating_levels(ratings: Ratings) -> Floats:
     return distinct
 
 
-def level_codes(lists: Lists, levels: Floats) -> Ids:
+def level_codes(csr: CSR, levels: Floats) -> Ids:
     """Each rating's nearest level; one midway between two goes up."""
     edges = (levels[:-1] + levels[1:]) / 2 - 1e-9 * np.diff(levels)
-    return edges.searchsorted(lists.value).astype(np.int32)
+    return edges.searchsorted(csr.data).astype(np.int32)

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..data._lists import Lists
-from ..data.view import View
+from ..data._csr import CSR
+from ..data.oriented import OrientedRatings
 from ..runtime import checks
 from ..runtime._select import top_ids
 from ..runtime.arrays import Floats
@@ -36,22 +36,22 @@ class Measure(ABC):
     SURPRISE_RULES: ClassVar[bool] = False
     USES_BASELINES: ClassVar[bool] = False
 
-    def __init__(self, view: View, options: dict[str, Any], name: str = "") -> None:
-        self.view, self.options, self.name = view, options, name
+    def __init__(self, oriented: OrientedRatings, options: dict[str, Any], name: str = "") -> None:
+        self.oriented, self.options, self.name = oriented, options, name
 
     @abstractmethod
-    def _kernel(self, queries: Lists) -> Kernel:
+    def _kernel(self, queries: CSR) -> Kernel:
         """Compares those lists of ratings with `view.x`, whose statistics they leave alone."""
 
     @cached_property
     def kernel(self) -> Kernel:
-        kernel = self._kernel(self.view.x)
+        kernel = self._kernel(self.oriented.x)
         kernel.surprise_rules = self.SURPRISE_RULES
         return kernel
 
-    def kernel_for(self, queries: Lists) -> Kernel:
+    def kernel_for(self, queries: CSR) -> Kernel:
         """For `view.x`, or for the histories of new users."""
-        if queries is self.view.x:
+        if queries is self.oriented.x:
             return self.kernel
         kernel = self._kernel(queries)
         kernel.surprise_rules = self.kernel.surprise_rules
@@ -59,7 +59,7 @@ class Measure(ABC):
         return kernel
 
     def matrix(self, n_threads: int | None) -> Floats:
-        n, kernel = self.view.x.n_rows, self.kernel
+        n, kernel = self.oriented.x.n_rows, self.kernel
         require_memory(
             8 * n * n,
             f"The {n:,} x {n:,} similarity matrix",
@@ -71,7 +71,7 @@ class Measure(ABC):
 
     def nearest(self, query: int, k: int) -> tuple[list[int], list[float]]:
         """The k most similar others and their similarities, zero and negative ones included."""
-        rows = np.empty((1, self.view.x.n_rows))
+        rows = np.empty((1, self.oriented.x.n_rows))
         self.kernel.write_rows(rows, query)
         row = rows[0]
         row[query] = -np.inf
@@ -83,9 +83,9 @@ class GivenMatrix(Measure):
     """A matrix in place of a measure, ranked by that measure's rules."""
 
     def __init__(self, matrix: Floats, replaced: Measure) -> None:
-        super().__init__(replaced.view, {}, "sim")
+        super().__init__(replaced.oriented, {}, "sim")
         self.kernel = MatrixKernel(matrix)
         self.kernel.surprise_rules = replaced.SURPRISE_RULES
 
-    def _kernel(self, queries: Lists) -> Kernel:
+    def _kernel(self, queries: CSR) -> Kernel:
         raise ValueError("The assigned or edited .sim has no row for a new user.")

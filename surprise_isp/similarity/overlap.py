@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ._kernel import Kernel
 from ._sums import CountKernel, DifferenceKernel, Formula, ProductKernel
 from .co_rating import CoRating
@@ -13,12 +13,12 @@ class Counting(CoRating):
 
     KERNEL = CountKernel
 
-    def _query_lists(self, queries: Lists) -> Lists:
+    def _query_ratings(self, queries: CSR) -> CSR:
         return queries
 
     @cached_property
-    def _y_lists(self) -> Lists:
-        return self.view.y
+    def _y_ratings(self) -> CSR:
+        return self.oriented.y
 
 
 class Jaccard(Counting):
@@ -51,7 +51,7 @@ class JMSD(CoRating):
 
     FORMULA = Formula.JACCARD
 
-    def _kernel(self, queries: Lists) -> Kernel:
+    def _kernel(self, queries: CSR) -> Kernel:
         kernel = DifferenceKernel(*self._arguments(queries))
         kernel.scale_width = self._scale[1]
         return kernel

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..data.view import View
+from ..data.oriented import OrientedRatings
 from ..runtime import checks
 from . import all_pairs, correlation, heuristics, histogram_kl, overlap
 from .measure import Measure
@@ -80,5 +80,5 @@ class MeasureChoice:
     def uses_baselines(self) -> bool:
         return MEASURES[self.name].USES_BASELINES
 
-    def build(self, view: View) -> Measure:
-        return MEASURES[self.name](view, self.options, self.name)
+    def build(self, oriented: OrientedRatings) -> Measure:
+        return MEASURES[self.name](oriented, self.options, self.name)

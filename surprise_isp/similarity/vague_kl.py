@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..data._lists import Lists
+from ..data._csr import CSR
 from ..data.ratings import ABOVE_MARGIN
 from ..runtime import checks
 from ..runtime.arrays import Floats
@@ -25,18 +25,18 @@ class VagueKL(Measure):
 
     OPTIONS: ClassVar = {"alpha": Option(True, checks.flag), "delta": smoothing(ZHAO_DELTA)}
 
-    def _kernel(self, queries: Lists) -> Kernel:
-        described = self._targets if queries is self.view.x else self._describe(queries)
+    def _kernel(self, queries: CSR) -> Kernel:
+        described = self._targets if queries is self.oriented.x else self._describe(queries)
         return VagueKernel(described, self._targets, self.options["alpha"], self.options["delta"])
 
     @cached_property
     def _targets(self) -> tuple[Groups, Floats, Floats]:
-        return self._describe(self.view.x)
+        return self._describe(self.oriented.x)
 
-    def _describe(self, lists: Lists) -> tuple[Groups, Floats, Floats]:
-        likes, counts = count_likes(lists, self.view.y.means, ABOVE_MARGIN), lists.sizes
+    def _describe(self, csr: CSR) -> tuple[Groups, Floats, Floats]:
+        likes, counts = count_likes(csr, self.oriented.y.means, ABOVE_MARGIN), csr.sizes
         shares = likes / np.maximum(counts, 1)
-        keys = counts * (lists.n_columns + 1) + likes if self.options["alpha"] else shares
+        keys = counts * (csr.n_columns + 1) + likes if self.options["alpha"] else shares
         distinct, group_of = np.unique(keys, return_inverse=True)
         groups = Groups(group_of.astype(np.int32), len(distinct))
         firsts = groups.firsts

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..runtime.arrays import Floats
-from ._lists import Lists
+from ._csr import CSR
 from .baselines import Baselines
 from .ratings import Ratings
 
@@ -13,7 +13,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class OrientedRatings:
     """Ratings seen from the compared side, x. The other side is y.
 
     `baselines` is a function because few models need them.
@@ -28,19 +28,19 @@ class View:
         return (of_users, of_items) if self.user_based else (of_items, of_users)
 
     @property
-    def x(self) -> Lists:
+    def x(self) -> CSR:
         return self.ratings.by_user if self.user_based else self.ratings.by_item
 
     @property
-    def y(self) -> Lists:
+    def y(self) -> CSR:
         return self.ratings.by_item if self.user_based else self.ratings.by_user
 
-    def flipped(self) -> "View":
-        return View(self.ratings, not self.user_based, self.baselines)
+    def flipped(self) -> "OrientedRatings":
+        return OrientedRatings(self.ratings, not self.user_based, self.baselines)
 
-    def biases(self, lists: Lists) -> Floats:
+    def biases(self, csr: CSR) -> Floats:
         """The biases of `x`, of `y`, or of the histories of new users."""
         baselines = self.baselines()
-        if lists is self.ratings.by_item:
+        if csr is self.ratings.by_item:
             return baselines.items
-        return baselines.users if lists is self.ratings.by_user else baselines.of_newcomers(lists)
+        return baselines.users if csr is self.ratings.by_user else baselines.of_newcomers(csr)

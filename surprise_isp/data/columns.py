@@ -1,16 +1,16 @@
 """Ratings as three columns, in the order of their source."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Floats, Ids
 from ..runtime.memory import require_memory
-from ._lists import group, number_by_appearance
+from ._csr import group, number_by_appearance
 from ._objects import write_rows
 from .ids import IdMap, RawId
-from .ratings import Ratings
+from .ratings import Ratings, Times
 from .trainset import ArrayTrainset
 
 Rows = NDArray[Any] | slice
@@ -20,7 +20,7 @@ _PYTHON_BYTES_PER_ROW = 120
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RatingColumns:
     """`users` and `items` hold positions in `user_ids` and `item_ids`."""
 
     user_ids: list[RawId]
@@ -30,18 +30,30 @@ class Table:
     ratings: Floats
     # An Arrow column, as the source had it.
     timestamps: Any = None
+    # In seconds, and NaN for a rating without one. None if the source has no usable times.
+    times: Floats | None = None
+    # Why the source's time column could not be read, for whatever needs it.
+    time_problem: str = ""
 
     def __len__(self) -> int:
         return len(self.ratings)
 
-    def take(self, rows: Rows) -> "Table":
+    def take(self, rows: Rows) -> "RatingColumns":
         """Those rows, without their timestamps."""
-        return Table(
+        return RatingColumns(
             self.user_ids, self.item_ids, self.users[rows], self.items[rows], self.ratings[rows]
         )
 
-    def trainset(self, scale: tuple[float, float], rows: NDArray[Any] | None) -> ArrayTrainset:
-        """The trainset that Surprise would build from those rows, or from all."""
+    def trainset(
+        self,
+        scale: tuple[float, float],
+        rows: NDArray[Any] | None,
+        present: Literal["shared", "per user"] | None = None,
+    ) -> ArrayTrainset:
+        """The trainset that Surprise would build from those rows, or from all.
+
+        It has times only if the rows end at a `present`, which a random fold lacks.
+        """
         size = len(self if rows is None else rows)
         require_memory(_TRAINSET_BYTES_PER_RATING * size, f"A trainset of {size:,} ratings")
         if rows is None:
@@ -52,7 +64,12 @@ class Table:
         item_ids = IdMap.from_raw("item", renumber(items, self.item_ids))
         by_user = group(users, items, ratings, len(user_ids), len(item_ids))
         by_item = group(items, users, ratings, len(item_ids), len(user_ids))
-        return ArrayTrainset(Ratings(by_user, by_item, user_ids, item_ids, scale))
+        times = None
+        if present and self.times is not None:
+            seconds = self.times if rows is None else self.times[rows]
+            seconds = group(users, items, seconds, len(user_ids), len(item_ids)).data
+            times = Times(seconds, shared_present=present == "shared")
+        return ArrayTrainset(Ratings(by_user, by_item, user_ids, item_ids, scale, times))
 
     def python_rows(self, with_timestamps: bool) -> list[tuple[Any, ...]]:
         require_memory(_PYTHON_BYTES_PER_ROW * len(self), f"A list of {len(self):,} ratings")
