@@ -13,8 +13,8 @@ from .evaluation.plots import plot_sweep
 from .evaluation.results import Comparison
 from .export import write_recommendations
 from .loading.ratings import load_ratings
-from .serving.archive import ModelFileError
-from .serving.records import Explanation, Recommendation
+from .persistence.archive import ModelFileError
+from .recommend.records import Explanation, Recommendation
 
 __version__ = "0.1.0"
 

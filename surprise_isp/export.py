@@ -11,10 +11,10 @@ from .algorithms.listing import Block, make_request
 from .algorithms.recommender import Recommender
 from .data.ids import IdMap, RawId
 from .data.trainset import ArrayTrainset
+from .recommend.ranking import Request
 from .runtime import cluster
 from .runtime.files import StrPath, new_folder
 from .runtime.progress import progress_bar
-from .serving.ranking import Request
 from .writing import Columns, write_table
 
 Titles = Mapping[RawId, str]

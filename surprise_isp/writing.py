@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -17,9 +17,9 @@ Columns = dict[str, list[Any]]
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
 
 
-def _as_text(cells: list[Any]) -> list[Any]:
-    risky = {cell for cell in set(cells) if isinstance(cell, str) and _FORMULA.match(cell)}
-    return [f"'{cell}" if cell in risky else cell for cell in cells] if risky else cells
+def without_guard(cell: str) -> str:
+    """The text behind a cell of our CSV output."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
 def _write_arrow(open_writer: Any, batches: Iterable[Columns], file: IO[bytes]) -> None:
@@ -45,14 +45,26 @@ def _write_arrow(open_writer: Any, batches: Iterable[Columns], file: IO[bytes]) 
 def _write_csv(batches: Iterable[Columns], file: IO[bytes]) -> None:
     from pyarrow.csv import CSVWriter
 
-    def escaped() -> Iterator[Columns]:
-        for columns in batches:
-            yield {
-                name: cells if cells and isinstance(cells[0], float) else _as_text(cells)
-                for name, cells in columns.items()
-            }
+    n_guarded, example = 0, ""
 
-    _write_arrow(CSVWriter, escaped(), file)
+    def guarded(cells: list[Any]) -> list[Any]:
+        nonlocal n_guarded, example
+        if cells and isinstance(cells[0], float):
+            return cells
+        risky = {cell for cell in set(cells) if isinstance(cell, str) and _FORMULA.match(cell)}
+        if not risky:
+            return cells
+        n_guarded, example = n_guarded + sum(map(risky.__contains__, cells)), min(risky)
+        return [f"'{cell}" if cell in risky else cell for cell in cells]
+
+    safe = ({name: guarded(cells) for name, cells in columns.items()} for columns in batches)
+    _write_arrow(CSVWriter, safe, file)
+    if n_guarded:
+        checks.warn(
+            f"Put an apostrophe before {n_guarded:,} cell(s) that a spreadsheet would run as a "
+            f"formula, such as {example!r}. Our commands read them back as they were; for other "
+            "programs, write .jsonl or .parquet, which keep every value exactly."
+        )
 
 
 def _write_parquet(batches: Iterable[Columns], file: IO[bytes]) -> None:

@@ -158,6 +158,25 @@ def test_ids_and_titles_stay_text(folder):
     assert pd.read_parquet("out.parquet")["item"].tolist() == ids
 
 
+@pytest.mark.filterwarnings("default:Put an apostrophe")
+def test_guarded_ids_are_counted_and_read_back(folder):
+    rows = [("-3zRU", "=a", 5), ("-3zRU", "b", 1), ("v", "=a", 4), ("v", "b", 2), ("v", "@c", 5)]
+    ISP().fit(trainset_of(rows)).save("m")
+    result = CliRunner().invoke(main, ["recommend", "m", "--all", "-o", "lists.csv"])
+    assert "before 2 cell(s)" in result.stderr
+    assert ".jsonl or .parquet" in result.stderr
+    run("predict", "m", "lists.csv", "-o", "out.jsonl")
+    expected = load("m").predict("-3zRU", "@c").est
+    assert json_lines("out.jsonl") == [
+        {"user": "-3zRU", "item": "@c", "estimate": expected, "impossible": False}
+    ]
+
+
+def test_fit_replaces_a_model(folder):
+    run("fit", "ratings.csv", "--algo", "ISP:k=3", "-o", "model.isp")
+    assert load("model.isp").k == 3
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -168,6 +187,7 @@ def test_ids_and_titles_stay_text(folder):
         ("compare -k ten", "-k takes"),
         ("compare --plot k.doc", "plot extension"),
         ("fit ratings.csv -o ratings.csv", "also an input"),
+        ("fit ratings.csv -o titles.csv", "not a model file"),
         ("fit ratings.csv -o m --algo SVD", "is Surprise's"),
         ("fit ratings.csv -o no/such/m", "does not exist"),
         ("fit pairs.csv -o m", "found no rows"),

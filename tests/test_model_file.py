@@ -11,7 +11,7 @@ from surprise import dump
 
 from surprise_isp import ISP, ISPPlus, KNNBaseline, KNNWithMeans, ModelFileError, load
 from surprise_isp.algorithms.catalog import ALGORITHMS
-from surprise_isp.serving import archive
+from surprise_isp.persistence import archive
 
 from .algorithms import every_algorithm
 from .samples import all_pairs, random_trainset, trainset_of, worked_example

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from surprise_isp import ISP, ISPPlus, KFold, KNNBasic, KNNWithMeans, KNNWithZScore, metrics
-from surprise_isp.serving import ranking
+from surprise_isp.recommend import ranking
 from surprise_isp.similarity.registry import MEASURES
 
 from . import reference

@@ -8,11 +8,11 @@ import numpy as np
 from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
 from ..data.ratings import Ratings
+from ..recommend._picks import named_lists
+from ..recommend.ranking import Ranked, Request
+from ..recommend.records import Recommendation
 from ..runtime import checks
 from ..runtime.arrays import Ids
-from ..serving._picks import named_lists
-from ..serving.ranking import Ranked, Request
-from ..serving.records import Recommendation
 from .model import Model
 
 # With fewer ratings than this, the items with the highest estimates are mostly flukes.

@@ -9,9 +9,9 @@ import numpy as np
 from ..data.baselines import BaselineOptions, Baselines
 from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
+from ..recommend.ranking import Ranker
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Floats
-from ..serving.ranking import Ranker
 from ..similarity.measure import GivenMatrix, Measure
 from ..similarity.registry import MeasureChoice
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..data.trainset import ArrayTrainset
+from ..persistence.archive import ModelFileError, read_archive, write_archive
+from ..persistence.stored_ratings import pack_ratings, unpack_ratings
 from ..runtime.files import StrPath
-from ..serving.archive import ModelFileError, read_archive, write_archive
-from ..serving.stored_ratings import pack_ratings, unpack_ratings
 from .base import Predictor
 
 _Algo = TypeVar("_Algo", bound=Predictor)

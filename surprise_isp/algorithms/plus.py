@@ -11,10 +11,10 @@ from ..blend.features import FeatureSource
 from ..blend.learning import Learner
 from ..blend.terms import TERMS, TermSpec
 from ..data.baselines import BaselineOptions
+from ..persistence.stored_ratings import vector
 from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
 from ..runtime.memory import require_memory
-from ..serving.stored_ratings import vector
 from ..similarity.measure import Measure
 from .recommender import Recommender
 

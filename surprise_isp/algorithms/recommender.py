@@ -9,13 +9,13 @@ import numpy as np
 
 from ..data._csr import CSR
 from ..data.ids import RawId, as_list
+from ..recommend.ranking import Ranked, Request
+from ..recommend.records import Explanation, Recommendation, Similar, Term
 from ..runtime import checks
 from ..runtime.arrays import Floats, Ids
 from ..runtime.files import StrPath
 from ..runtime.progress import progress_bar
 from ..scoring.engine import Engine
-from ..serving.ranking import Ranked, Request
-from ..serving.records import Explanation, Recommendation, Similar, Term
 from ..similarity.registry import MeasureChoice
 from .base import Predictor
 from .listing import Block, make_request, read_history

@@ -7,6 +7,7 @@ import click
 
 from ..algorithms.catalog import ALGORITHMS
 from ..algorithms.recommender import Recommender
+from ..persistence.archive import check_replaceable
 from ..runtime.text import printable
 from .algorithms import ALGO_HELP, build_algorithm
 from .output import check_output
@@ -36,6 +37,7 @@ def fit(source: str, output: Path, specification: str, **reading: Any) -> None:
             f"Model files hold {', '.join(ALGORITHMS)}; {specification} is Surprise's."
         )
     check_output(output, data_path(source))
+    check_replaceable(output)
     data, description = load_data(source, 0, reading)
     click.echo(printable(description))
     trainset = data.build_full_trainset()

@@ -9,6 +9,8 @@ import click
 
 from ..algorithms.catalog import load
 from ..data.ids import IdMap, RawId
+from ..data.trainset import id_maps
+from ..writing import without_guard
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 model_argument = click.argument("model", type=INPUT)
@@ -20,7 +22,7 @@ _INTEGER = re.compile(r"[-+]?\d{1,100}(\.0*)?", re.ASCII)
 
 def as_model_id(ids: IdMap, given: RawId) -> RawId:
     """Typed ids are text and those from Parquet may be numbers, whatever the model has."""
-    spellings = [given, str(given)]
+    spellings = [given, without_guard(str(given))]
     if isinstance(given, str) and _INTEGER.fullmatch(given):
         whole = given.partition(".")[0]
         spellings += [whole, int(whole)]
@@ -33,7 +35,7 @@ def as_model_id(ids: IdMap, given: RawId) -> RawId:
 class SavedModel:
     def __init__(self, path: Path, titles: Path | None, **text_options: Any) -> None:
         self.algo, self._text_options = load(path), text_options
-        self.users, self.items = self.algo._model.ratings.users, self.algo._model.ratings.items
+        self.users, self.items = id_maps(self.algo.trainset)
         self.titles = None
         if titles is not None:
             from ..loading.tables import read_titles

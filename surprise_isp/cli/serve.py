@@ -7,8 +7,8 @@ import click
 import numpy as np
 
 from ..export import recommendation_batches, with_titles, write_recommendations
+from ..recommend.records import Recommendation, Term
 from ..runtime.text import printable
-from ..serving.records import Recommendation, Term
 from ..writing import WRITERS, Columns
 from .output import check_output, emit, output_option
 from .reporting import shows_progress

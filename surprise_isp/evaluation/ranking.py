@@ -9,8 +9,8 @@ import numpy as np
 
 from ..data.ids import RawId
 from ..data.ratings import ABOVE_MARGIN
+from ..recommend.records import Recommendation
 from ..runtime import checks
-from ..serving.records import Recommendation
 from .outcomes import Training
 
 # By user, the items or the `Recommendation`s, best first.

@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from ..runtime.arrays import Arrays
-from ..runtime.files import StrPath, replacing
+from ..runtime.files import StrPath, destination, replacing
 from ..runtime.memory import require_memory
 
 FORMAT_VERSION = 1
@@ -44,13 +44,29 @@ def write_archive(path: StrPath, settings: Mapping[str, Any], arrays: Arrays) ->
         file.write(checksum)
 
 
+def _ending(file: IO[bytes]) -> tuple[int, bytes | None]:
+    """How many bytes the checksum covers, and the checksum; None if the file is not ours."""
+    size = file.seek(0, os.SEEK_END) - _CHECKSUM_SIZE
+    file.seek(max(0, size - len(_MARK)))
+    return size, file.read() if file.read(len(_MARK)) == _MARK else None
+
+
+def check_replaceable(path: StrPath) -> None:
+    """A model may take the place of another model or of an empty file, and of nothing else."""
+    target = destination(path)
+    if target.is_file() and target.stat().st_size:
+        with target.open("rb") as file:
+            if _ending(file)[1] is None:
+                raise FileExistsError(
+                    f"{path} exists and is not a model file; remove it or choose another name."
+                )
+
+
 def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
     """The settings and the arrays, whose contents the caller must still check."""
     with open(os.path.expanduser(path), "rb") as file:
-        size = file.seek(0, os.SEEK_END) - _CHECKSUM_SIZE
-        file.seek(max(0, size - len(_MARK)))
-        mark, checksum = file.read(len(_MARK)), file.read()
-        if mark != _MARK:
+        size, checksum = _ending(file)
+        if checksum is None:
             raise ModelFileError(
                 f"{path} is not a surprise_isp model file, or is truncated. "
                 "A file from surprise.dump.dump opens with surprise.dump.load."

@@ -1,0 +1,1 @@
+"""Model files: the archive, the stored ratings, and the migrations between formats."""

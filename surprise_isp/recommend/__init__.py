@@ -1,0 +1,1 @@
+"""Top-N lists from ratings and any function that estimates."""

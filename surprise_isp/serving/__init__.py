@@ -1,1 +1,0 @@
-"""Ranking, explanations and the model file format, on arrays."""
