@@ -1,11 +1,11 @@
 """Fast neighbourhood recommenders for sparse ratings, as a scikit-surprise plugin."""
 
 from . import metrics
-from .algorithms.base import NotFittedError
 from .algorithms.catalog import load
 from .algorithms.isp import ISP, ISPZ
 from .algorithms.knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .algorithms.plus import ISPPlus
+from .algorithms.state import NotFittedError
 from .data.folds import KFold
 from .data.synthetic import make_ratings
 from .evaluation.comparison import compare, sweep

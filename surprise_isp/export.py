@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .algorithms.listing import Block, make_request
-from .algorithms.recommender import Recommender
 from .data.ids import IdMap, RawId
-from .data.trainset import ArrayTrainset
+from .recommend.lister import Batch
+from .recommend.methods import ListMethods
 from .recommend.ranking import Request
 from .runtime import cluster
 from .runtime.files import StrPath, new_folder
-from .runtime.progress import progress_bar
 from .writing import Columns, write_table
 
 Titles = Mapping[RawId, str]
@@ -30,26 +28,26 @@ def with_titles(columns: Columns, titles: Titles | None) -> Columns:
     return dict(entries)
 
 
-def _columns(block: Block, items: IdMap) -> Columns:
-    listed = block.ranked.items >= 0
+def _columns(batch: Batch, items: IdMap) -> Columns:
+    listed = batch.ranked.items >= 0
     rows, places = np.nonzero(listed)
     return {
-        "user": [block.users[row] for row in rows.tolist()],
+        "user": [batch.users[row] for row in rows.tolist()],
         "rank": (places + 1).tolist(),
-        "item": items.take(block.ranked.items[listed]),
-        "score": block.ranked.scores[listed].tolist(),
-        "estimate": block.ranked.estimates[listed].tolist(),
-        "personalized": np.array(block.personalized, np.bool_)[rows].tolist(),
+        "item": items.take(batch.ranked.items[listed]),
+        "score": batch.ranked.scores[listed].tolist(),
+        "estimate": batch.ranked.estimates[listed].tolist(),
+        "personalized": np.array(batch.personalized, np.bool_)[rows].tolist(),
     }
 
 
-def _block_of(job: tuple[Recommender, Request], users: list[RawId]) -> Block:
+def _on_worker(job: tuple[ListMethods, Request], users: list[RawId]) -> Batch:
     algo, request = job
-    return algo._block(request, users)
+    return algo.lister().for_users(request, users)
 
 
 def recommendation_batches(
-    algo: Recommender,
+    algo: ListMethods,
     n: int,
     users: Iterable[RawId] | None,
     client: Any,
@@ -57,26 +55,19 @@ def recommendation_batches(
     **options: Any,
 ) -> Iterator[Columns]:
     """One row per recommendation, with the users in order. There is always a batch."""
-    request = make_request(algo._model, algo.n_threads, n, **options)
-    chosen, size = algo._chosen_users(users), request.users_at_once
+    algo = copy.copy(algo)
+    lister = algo.lister()
+    request, chosen = lister.request(n, **options), lister.chosen_users(users)
     if client is None:
-        run: Any = partial(map, partial(_block_of, (algo, request)))
+        batches = lister.batches(request, chosen, progress)
     else:
-        # Surprise's own trainset would be many times larger than the model.
-        compact = copy.copy(algo)
-        compact.trainset = ArrayTrainset(algo._model.ratings)
-        run = partial(cluster.map_with_shared, client, _block_of, (compact, request))
-        size = min(size, len(chosen) // (4 * cluster.n_slots(client)) + 1)
-    with progress_bar(progress, len(chosen), "user") as advance:
-        for block in run(
-            chosen[start : start + size] for start in range(0, len(chosen) or 1, size)
-        ):
-            yield _columns(block, algo._model.ratings.items)
-            advance(len(block.users))
+        run = partial(cluster.map_with_shared, client, _on_worker, (algo.compact_copy(), request))
+        batches = lister.batches(request, chosen, progress, run, 4 * cluster.n_slots(client))
+    return (_columns(batch, lister.ranker.ratings.items) for batch in batches)
 
 
 def write_recommendations(
-    algo: Recommender,
+    algo: ListMethods,
     folder: StrPath,
     n: int = 10,
     users: Iterable[RawId] | None = None,

@@ -4,6 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 from surprise import Dataset, Reader
 
+from surprise_isp.data.columns import RatingColumns
+
 
 def trainset_of(rows, scale=None):
     ratings = [row[2] for row in rows]
@@ -51,6 +53,23 @@ def random_rows(kind, seed, n_users=24, n_items=18, density=0.3):
 
 def random_trainset(kind, seed, **shape):
     return trainset_of(random_rows(kind, seed, **shape))
+
+
+def timed_trainset_of(rows, scale=None):
+    """From (user, item, rating, seconds) rows."""
+    users, items, ratings, seconds = zip(*rows, strict=True)
+    ids = [list(dict.fromkeys(column)) for column in (users, items)]
+    codes = [
+        np.array(list(map({raw: code for code, raw in enumerate(known)}.get, column)), np.int32)
+        for known, column in zip(ids, (users, items), strict=True)
+    ]
+    columns = RatingColumns(*ids, *codes, np.array(ratings, float), times=np.array(seconds, float))
+    return columns.trainset(scale or (min(ratings), max(ratings)), None, "shared")
+
+
+def timed_trainset(kind, seed, **shape):
+    rows = random_rows(kind, seed, **shape)
+    return timed_trainset_of([(*row, 3600 * n) for n, row in enumerate(rows)])
 
 
 def all_pairs(trainset):

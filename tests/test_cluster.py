@@ -28,10 +28,10 @@ def client():
 
 
 def fragile_isp(marker, fail):
-    """An ISP that calls `fail` in the third batch that any one worker scores. Once only."""
+    """An ISP that calls `fail` the third time that any one worker uses it. Once only."""
 
     class Fragile(ISP):
-        def _finish(self, *arguments, **options):
+        def _engine(self, state):
             pid = os.getpid()
             if pid != self.home:
                 log = Path(f"{marker}-{pid}")
@@ -40,7 +40,7 @@ def fragile_isp(marker, fail):
                 if log.stat().st_size == 3 and not marker.exists():
                     marker.touch()
                     fail()
-            return super()._finish(*arguments, **options)
+            return super()._engine(state)
 
     algo = Fragile()
     algo.home = os.getpid()
@@ -80,7 +80,7 @@ def test_lists_equal_the_local_ones(client, make, fold, tmp_path):
 def test_each_worker_receives_the_model_once(client, fold, tmp_path):
     class Counted(ISP):
         def __setstate__(self, state):
-            vars(self).update(state)
+            super().__setstate__(state)
             with (tmp_path / f"received-{os.getpid()}").open("a") as file:
                 file.write(".")
 

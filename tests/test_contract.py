@@ -58,7 +58,7 @@ def test_threads_and_cache_change_nothing(make):
         algo = make(**options).fit(trainset)
         assert [algo.predict(*pair) for pair in pairs[::37]] == expected[::37]
         assert algo.test(pairs) == expected
-        assert algo._model.cache.used <= options.get("cache_mb", 512) * 10**6
+        assert algo.fitted_state.model.cache.used <= options.get("cache_mb", 512) * 10**6
 
 
 def test_is_safe_from_several_threads(make, fold):
@@ -90,13 +90,73 @@ def test_refit_forgets_the_previous_fit(make, fold):
     assert algo.fit(trainset).test(testset) == make().fit(trainset).test(testset)
 
 
-def test_failed_fit_keeps_the_model(make, fold):
+@pytest.mark.parametrize("stage", ["_learn", "_build_engine", "compute_similarities"])
+def test_failed_fit_keeps_the_model(make, stage, fold):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
     trainset, testset = fold
     algo = make().fit(trainset)
-    expected = algo.test(testset)
+    expected = algo.test(testset), algo.recommend("3")
     with pytest.raises(ValueError, match="outside the rating scale"):
         algo.fit(trainset_of([("u", "i", 9)], (1, 5)))
-    assert algo.test(testset) == expected
+    setattr(algo, stage, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        algo.fit(random_trainset("stars", 0))
+    assert algo.trainset is trainset
+    assert (algo.test(testset), algo.recommend("3")) == expected
+
+
+@pytest.mark.parametrize("own_estimate", [False, True])
+def test_results_that_are_read_later_ignore_a_refit(make, own_estimate, fold):
+    trainset, testset = fold
+    methods = {"estimate": lambda self, u, i: self.trainset.n_users / 40} if own_estimate else {}
+    algo = subclassed(make, **methods).fit(trainset)
+    expected = list(algo.recommend_all(3))
+    lists, by_k = algo.recommend_all(3), None
+    if hasattr(algo, "k"):
+        by_k, predictions = algo.test_each_k(testset, [algo.k]), algo.test(testset)
+    algo.fit(random_trainset("stars", 0))
+    assert list(lists) == expected
+    assert by_k is None or next(by_k) == predictions
+
+
+def test_a_call_during_refits_sees_one_model(make, fold):
+    trainsets = fold[0], trainset_of([(u, i, 6 - r) for u, i, r in fold[0].build_testset()[::-2]])
+
+    def calls(algo):
+        return algo.predict("3", "5"), algo.recommend("3"), algo.explain("3", "5").terms
+
+    allowed, algo = [calls(make().fit(each)) for each in trainsets], make().fit(trainsets[0])
+    with ThreadPoolExecutor(1) as pool:
+        refits = pool.submit(lambda: [algo.fit(trainsets[n % 2]) for n in range(8)])
+        while not refits.done():
+            assert all(found in pair for found, *pair in zip(calls(algo), *allowed, strict=True))
+
+
+def test_an_edited_scale_reaches_every_call(make, fold, tmp_path):
+    algo = make().fit(fold[0])
+    algo.recommend("3")
+    algo.trainset.rating_scale = (3.4, 3.6)
+    algo.save(tmp_path / "model")
+    for each in (algo, surprise_isp.load(tmp_path / "model")):
+        for item, _, estimate, _ in each.recommend("3", 30):
+            assert 3.4 <= estimate == algo.predict("3", item).est <= 3.6
+            assert each.explain("3", item).estimate == estimate
+
+
+def test_reading_sim_changes_no_explanation(make, fold):
+    algo = make().fit(fold[0])
+    before = algo.explain("3", "5"), algo.explain(None, "5", history={"1": 5, "2": 1})
+    assert algo.sim.size
+    assert (algo.explain("3", "5"), algo.explain(None, "5", history={"1": 5, "2": 1})) == before
+
+
+def test_predict_points_out_the_type_of_an_id_once(make, fold):
+    algo = make().fit(fold[0])
+    with pytest.warns(UserWarning, match="user 1 is unknown, but '1' exists") as caught:
+        [algo.predict(user, "1") for user in ("nobody", 1, 2)]
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_leaves_the_trainset_alone(make, fold):
@@ -152,7 +212,7 @@ def test_overridden_estimate_is_used(make, fold):
 def test_sim_and_neighbours_agree(make, fold):
     algo = make().fit(fold[0])
     neighbours, before = algo.get_neighbors(3, 10), algo.test(fold[1])
-    assert algo._model.matrix is None
+    assert "sim" not in algo.fitted_state.lent
     sim = algo.sim
     assert sim is algo.sim
     np.testing.assert_array_equal(sim, algo.compute_similarities())

@@ -164,7 +164,7 @@ def test_pruned_neighbour_lists_equal_whole_rows(delta, k):
     """With many distinct counts, only a part of each row is computed. A matrix has no such part."""
     trainset = make_ratings(1500, 1200, 120_000, seed=k).build_full_trainset()
     algo = ISP(k, sim_options={"delta": delta}).fit(trainset)
-    assert algo._model.computed_measure.kernel.targets.count > 24 * (k + 1)
+    assert algo.fitted_state.model.measure.kernel.targets.count > 24 * (k + 1)
     pairs = [("1", str(item), 3) for item in range(1200)]
     pruned = algo.test(pairs)
     algo.sim = algo.compute_similarities()

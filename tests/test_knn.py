@@ -1,6 +1,7 @@
 """The drop-in classes against the installed Surprise."""
 
 import copy
+import functools
 import itertools
 import pickle
 
@@ -34,12 +35,28 @@ def assert_same_predictions(ours, theirs, testset):
     np.testing.assert_allclose([p.est for p in found], [p.est for p in expected], 0, 1e-9)
 
 
+@functools.cache
+def surprise_fuses():
+    """Whether it was built with fused multiply-add, as its Arm wheels are."""
+    a, b = np.random.default_rng(0).random((2, 200, 2)).tolist()
+    for first, second in zip(a, b, strict=True):
+        squares = sum((x - y) * (x - y) for x, y in zip(first, second, strict=True))
+        raters = {y: [(0, first[y]), (1, second[y])] for y in range(2)}
+        if surprise.similarities.msd(2, raters, 1)[0, 1] != 1 / (squares / 2 + 1):
+            return True
+    return False
+
+
 def assert_parity(algos, trainset, testset):
     ours, theirs = (algo.fit(trainset) for algo in algos)
+    matrix = ours.compute_similarities()
+    np.testing.assert_allclose(matrix, theirs.sim, rtol=0, atol=1e-12)
+    if surprise_fuses():
+        # Its last bits then break exact ties another way, so its rule is run on our bits.
+        theirs.sim = matrix
     assert_same_predictions(ours, theirs, testset)
     for x in range(0, ours.n_x, ours.n_x // 5):
         assert ours.get_neighbors(x, 15) == theirs.get_neighbors(x, 15)
-    np.testing.assert_allclose(ours.sim, theirs.sim, rtol=0, atol=1e-12)
 
 
 @every_combination

@@ -41,7 +41,9 @@ WORKED = {
     "kl": (0.167867, 0.167867, 0.094334, 0.137262, 0.229569, 0.137852),
     "z_kl": (0.984837, 0.984837, 0.990542, 0.986246, 0.984837, 0.984323),
 }
-NAMES = [name for name in [*MEASURES, "bcf_med"] if hasattr(Measures, name)]
+# Against tests/reference.py in test_isp.py, and against Surprise in test_knn.py.
+CHECKED_ELSEWHERE = {"vague_kl", "z_kl", "cosine", "msd", "pearson", "pearson_baseline"}
+NAMES = [name for name in [*MEASURES, "bcf_med"] if name not in CHECKED_ELSEWHERE]
 
 
 def options(name, user_based=True):

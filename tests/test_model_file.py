@@ -1,6 +1,8 @@
+import copy
 import errno
-import json
+import functools
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from surprise_isp.algorithms.catalog import ALGORITHMS
 from surprise_isp.persistence import archive
 
 from .algorithms import every_algorithm
-from .samples import all_pairs, random_trainset, trainset_of, worked_example
+from .samples import all_pairs, random_trainset, timed_trainset, trainset_of, worked_example
 
 FIXTURES = Path(__file__).parent / "models" / "version_1"
 
@@ -39,14 +41,12 @@ def test_a_loaded_model_is_identical(make, kind, path):
     assert (loaded.trainset.ur, loaded.trainset.ir) == (trainset.ur, trainset.ir)
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
-def test_version_1_files_keep_opening(name):
-    algo = load(FIXTURES / f"{name}.isp")
-    expected = json.loads((FIXTURES / "expected.json").read_text())[name]
-    assert type(algo) is ALGORITHMS[name]
-    estimates = [prediction.est for prediction in algo.test(all_pairs(algo.trainset)[::40])]
-    assert estimates == pytest.approx(expected["estimates"], abs=1e-8)
-    assert [entry.item for entry in algo.recommend("u0", 5)] == expected["list"]
+def test_times_are_stored(path):
+    trainset = timed_trainset("stars", 0)
+    ISP().fit(trainset).save(path)
+    np.testing.assert_array_equal(
+        load(path).trainset.ratings.times.seconds, trainset.ratings.times.seconds
+    )
 
 
 def test_ids_keep_their_types(path):
@@ -66,11 +66,14 @@ def test_what_the_format_cannot_hold_is_refused(path):
     biased, centred = KNNBaseline().fit(worked_example()), KNNWithMeans().fit(worked_example())
     edited.sim[0, 1] = biased.bu[0] = centred.means[0] = 0.123
     assigned.sim = np.eye(6)
+    plus = ISPPlus().fit(worked_example())
+    plus.bu[0] = 0.123
     cases = [
         (Mine().fit(worked_example()), "subclass"),
         (edited, ".sim"),
         (assigned, ".sim"),
         (biased, ".bu"),
+        (plus, ".bu"),
         (centred, ".means"),
         (ISP().fit(trainset_of([((1, 2), "i", 3)])), r"user id \(1, 2\)"),
         (ISP().fit(trainset_of([("u", 1.5, 3)])), "item id 1.5"),
@@ -116,8 +119,10 @@ def test_foreign_and_newer_files(path):
     dump.dump(path, algo=ISP())
     with pytest.raises(ModelFileError, match="not a surprise_isp model"):
         load(path)
-    archive.write_archive(path, {"format_version": 2}, {})
-    with pytest.raises(ModelFileError, match=r"version 2.*Upgrade"):
+    with pytest.raises(FileExistsError, match="not a model file"):
+        ISP().fit(worked_example()).save(path)
+    archive.write_archive(path, {"format_version": 3}, {})
+    with pytest.raises(ModelFileError, match=r"version 3.*Upgrade"):
         load(path)
 
 
@@ -126,6 +131,17 @@ def test_pickles_in_a_file_are_never_opened(path):
     archive.write_archive(path, settings, arrays | {"user_items": np.array([object()])})
     with pytest.raises(ModelFileError, match="allow_pickle"):
         load(path)
+
+
+@functools.cache
+def contents(name):
+    """Of a file in the present format, and of any older one."""
+    algo = ALGORITHMS[name](verbose=False).fit(timed_trainset("stars", 0))
+    algo.recommend("u0")
+    with tempfile.TemporaryDirectory() as folder:
+        algo.save(Path(folder, "model"))
+        paths = [Path(folder, "model"), *FIXTURES.glob(f"{name}.isp")]
+        return [archive.read_archive(each) for each in paths]
 
 
 _JUNK = st.sampled_from(
@@ -140,7 +156,7 @@ _JUNK = st.sampled_from(
 @given(st.sampled_from(sorted(ALGORITHMS)), st.data())
 def test_a_crafted_file_is_refused_or_works(path, name, data):
     """These files have a valid checksum, so they reach the checks behind it."""
-    settings, arrays = archive.read_archive(FIXTURES / f"{name}.isp")
+    settings, arrays = copy.deepcopy(data.draw(st.sampled_from(contents(name))))
     options = settings["options"]
     holder = data.draw(
         st.sampled_from([arrays, arrays, settings, options, options.get("sim_options", options)])

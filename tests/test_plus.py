@@ -46,7 +46,7 @@ def test_weighted_sums_match_a_slow_reference(fold, monkeypatch, most_met):
     monkeypatch.setattr(panel, "MOST_MET", most_met)
     trainset = fold[0]
     algo = ISPPlus().fit(trainset)
-    evidence = algo._engine._source
+    evidence = algo._engine(algo.fitted_state)._source
     residual = {
         (u, i): (r - trainset.global_mean - algo.bu[u] - algo.bi[i]) / evidence.unit
         for u, i, r in trainset.all_ratings()
@@ -105,7 +105,11 @@ def test_unknown_ids_get_the_known_sides_bias(fold):
     algo, mean = ISPPlus().fit(trainset), trainset.global_mean
     assert algo.predict(trainset.to_raw_uid(2), "new").est == mean + algo.bu[2]
     assert algo.predict("new", trainset.to_raw_iid(2)).est == mean + algo.bi[2]
-    assert algo.predict("new", "new")[3:] == (mean, {"was_impossible": False})
+    found = algo.test([("new", "1", 3), ("1", "new", 3), ("1", "1", 3), ("new", "new", 3)])
+    assert [p.details.get("unknown") for p in found] == ["user", "item", None, None]
+    assert [p.details["was_impossible"] for p in found] == [False, False, False, True]
+    assert found[3].est == mean
+    assert algo.explain("new", "new").was_impossible
 
 
 def test_the_seed_decides_the_blend(fold):

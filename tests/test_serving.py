@@ -1,6 +1,7 @@
 """The contract for lists, histories, explanations and similar items."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from surprise_isp import ISP, ISPPlus, KFold, KNNBasic, KNNWithMeans, KNNWithZScore, metrics
@@ -151,6 +152,13 @@ def test_candidates_and_exclusions(fold):
         algo.recommend("3", 4, candidates=candidates, exclude={chosen[0], "gone"}) == whole[5:25:5]
     )
     assert algo.recommend("3", candidates=[]) == []
+    assert algo.recommend("3", 5, exclude=whole[:5]) == whole[5:10]
+    assert algo.recommend("3", 1, exclude=whole[0]) == whole[1:2]
+    assert algo.recommend("3", candidates=whole[7:9]) == whole[7:9]
+    frame = pd.DataFrame({"item": chosen})
+    for wrong in (frame, frame.to_numpy(), [(item, 4.0) for item in chosen], [chosen]):
+        with pytest.raises(TypeError, match="exclude must"):
+            algo.recommend("3", exclude=wrong)
     with pytest.warns(UserWarning, match="item 3 is unknown, but '3' exists"):
         algo.recommend("3", exclude=[3])
     with pytest.warns(UserWarning, match="user 3 is unknown, but '3' exists"):

@@ -10,11 +10,15 @@ from ..scoring._scorer cimport Result
 
 from surprise import Prediction
 
+from ..scoring.engine import UNKNOWN_ITEM, UNKNOWN_USER
+
+cdef dict UNKNOWN_SIDES = {UNKNOWN_USER: "user", UNKNOWN_ITEM: "item"}
+
 
 cpdef dict details_of(int used, int substituted, bint reports_substitutes):
     """The details of a possible prediction."""
     if used < 0:
-        return {}
+        return {"unknown": UNKNOWN_SIDES[used]} if used in UNKNOWN_SIDES else {}
     if reports_substitutes:
         return {"actual_k": used, "substituted": substituted}
     return {"actual_k": used}
@@ -24,10 +28,10 @@ cpdef str reason_for(int used):
     return "User and/or item is unknown." if used < 0 else "Not enough neighbors."
 
 
-cdef dict all_details(Result result, bint reports_substitutes):
-    if isnan(result.estimate):
-        return {"was_impossible": True, "reason": reason_for(result.used)}
-    cdef dict details = details_of(result.used, result.substituted, reports_substitutes)
+cpdef dict all_details(double estimate, int used, int substituted, bint reports_substitutes):
+    if isnan(estimate):
+        return {"was_impossible": True, "reason": reason_for(used)}
+    cdef dict details = details_of(used, substituted, reports_substitutes)
     details["was_impossible"] = False
     return details
 
@@ -50,7 +54,9 @@ def make_predictions(
         key = (<int64_t>result.substituted << 32) + 2 * result.used + (isnan(result.estimate) != 0)
         details = templates.get(key)
         if details is None:
-            details = templates[key] = all_details(result, reports_substitutes)
+            details = templates[key] = all_details(
+                result.estimate, result.used, result.substituted, reports_substitutes
+            )
         prediction = named_tuple(kind, 5)
         set_field(prediction, 0, user)
         set_field(prediction, 1, item)

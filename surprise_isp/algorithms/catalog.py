@@ -1,9 +1,9 @@
 """Our algorithms by name."""
 
+from ..persistence.model_file import read_model
 from ..runtime.files import StrPath
 from .isp import ISP, ISPZ
 from .knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
-from .model_file import load_model
 from .plus import ISPPlus
 from .recommender import Recommender
 
@@ -15,4 +15,4 @@ ALGORITHMS: dict[str, type[Recommender]] = {
 
 def load(path: StrPath) -> Recommender:
     """Opens a file from `save`. No code in it is run; a bad file raises `ModelFileError`."""
-    return load_model(path, ALGORITHMS)
+    return read_model(path, lambda stored: ALGORITHMS[stored.algorithm].from_stored(stored))

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..runtime import checks
-from ..runtime.arrays import Arrays
 from ..scoring import rules
-from ..scoring.neighbourhood import GlobalNeighbourhood, SubstituteIndex
-from ..similarity.measure import Measure
+from ..scoring.neighbourhood import Neighbourhood, SubstituteIndex, SubstitutingNeighbourhood
 from ..similarity.registry import MeasureChoice
+from . import attributes
 from .k_nearest import KNearest
+from .state import FittedState, Model
 
 Substitute = str | Mapping[str, Any] | None
 
 
 class ISP(KNearest):
-    """Item neighbours by vague-set KL similarity, with stand-ins for the ratings a user lacks.
+    """Item neighbours by vague-set KL similarity, with substitutes for the ratings a user lacks.
 
     The estimate is mean(i) + sum w (r - mean(j)) / sum w over the k items j most similar to i. If
     the user rated j, r is that rating and w = sim(i,j). If not, r comes from the most similar user
@@ -26,8 +26,8 @@ class ISP(KNearest):
         min_k: With fewer contributing neighbours, the prediction is impossible.
         sim_options: Surprise's dict: `name` ("vague_kl"), `user_based` (False), and the options of
             that measure.
-        substitute: The measure that picks stand-ins: "vague_kl" (without alpha) or "z_kl", a dict
-            with such a `name` and its options, or None for no stand-ins.
+        substitute: The measure that picks substitutes: "vague_kl" (without alpha) or "z_kl", a dict
+            with such a `name` and its options, or None for no substitutes.
         bsl_options: Surprise's dict, for the "pearson_baseline" measure.
         n_threads: None uses the cores that are free. It never changes a result.
         cache_mb: The most that is kept between calls. It never changes a result.
@@ -35,7 +35,7 @@ class ISP(KNearest):
     """
 
     _SIM_DEFAULTS: ClassVar = {"name": "vague_kl", "user_based": False}
-    _REPORTS_SUBSTITUTES = True
+    substitute: Substitute = "vague_kl"
 
     @checks.known_keywords
     def __init__(
@@ -54,36 +54,30 @@ class ISP(KNearest):
         self.k, self.min_k = k, min_k
         self.substitute = dict(substitute) if isinstance(substitute, Mapping) else substitute
         self._checked_ks()
-        self._parse_options()
+        self._fit_options(self._overrides("compute_similarities"))
         _parse_substitute(substitute)
 
-    def _learn(self, stored: Arrays) -> None:
-        self._substitute_choice = _parse_substitute(self.substitute)
+    def _learn(self, model: Model) -> MeasureChoice | None:
+        return _parse_substitute(self.substitute)
 
-    def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
-        options, arrays = super()._stored_state()
-        choice = self._substitute_choice
-        return options | {"substitute": choice.as_dict() if choice else None}, arrays
+    def _stored_options(self, state: FittedState) -> dict[str, Any]:
+        choice = state.model.learned
+        return super()._stored_options(state) | {"substitute": choice and choice.as_dict()}
 
-    def _other_side_choice(self) -> MeasureChoice:
-        return self._substitute_choice or self._model.choice
+    def _other_side_measure(self, model: Model) -> MeasureChoice:
+        return model.learned or model.options.measure
 
-    def _neighbourhood(
-        self, measure: Measure, ks: Sequence[int], min_k: int
-    ) -> GlobalNeighbourhood:
-        oriented, choice = measure.oriented, self._substitute_choice
-        return GlobalNeighbourhood(
-            measure,
-            rules.mean_centred(oriented, min_k, oriented.x.means, falls_back=False),
-            ks,
-            self._model.cache,
-            negatives=False,
-            substitute_index=SubstituteIndex(choice.build(oriented.flipped())) if choice else None,
-        )
+    def _neighbourhood(self, state: FittedState, ks: Sequence[int], min_k: int) -> Neighbourhood:
+        model = state.model
+        oriented, choice = model.oriented, model.learned
+        index = SubstituteIndex(choice.build(oriented.flipped())) if choice else None
+        rule = rules.mean_centred(oriented.x.means, min_k, falls_back=False)
+        measure = attributes.measure_of(state)
+        return SubstitutingNeighbourhood(index, measure, oriented.y_side, rule, ks, model.cache)
 
 
 class ISPZ(ISP):
-    """`ISP(substitute="z_kl")`: stand-ins are picked by Lee's z-distribution KL similarity."""
+    """`ISP(substitute="z_kl")`: substitutes are picked by Lee's z-distribution KL similarity."""
 
     @checks.known_keywords
     def __init__(
@@ -108,7 +102,7 @@ def _parse_substitute(substitute: Substitute) -> MeasureChoice | None:
     if substitute is None:
         return None
     given = substitute if isinstance(substitute, Mapping) else {"name": substitute}
-    # Alpha between users would weigh a stand-in at about 2.5 times the user's own rating.
+    # Alpha between users would weigh a substitute at about 2.5 times the user's own rating.
     return MeasureChoice.parse(
         {"name": "vague_kl", "alpha": False, **given}, "substitute", ("vague_kl", "z_kl")
     )

@@ -2,15 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
-import numpy as np
-
-from ..data.oriented import OrientedRatings
-from ..data.trainset import ArrayTrainset
 from ..runtime import checks
-from ..runtime.arrays import Arrays, Floats
+from ..runtime.arrays import Floats
 from ..scoring import rules
 from ..scoring.neighbourhood import (
     GlobalNeighbourhood,
@@ -18,8 +13,9 @@ from ..scoring.neighbourhood import (
     RatedNeighbourhood,
 )
 from ..scoring.rules import RuleFactory
-from ..similarity.measure import Measure
+from . import attributes
 from .k_nearest import KNearest
+from .state import FitOptions, FittedState
 
 _T = TypeVar("_T")
 
@@ -42,9 +38,14 @@ class KNN(KNearest):
     """
 
     _SIM_DEFAULTS: ClassVar = {"name": "msd", "user_based": True}
-    _LIVE_ATTRIBUTES = KNearest._LIVE_ATTRIBUTES | {"neighborhood", "means", "sigmas", "bu", "bi"}
 
-    @checks.known_keywords
+    neighborhood = "rated"
+    n_x = attributes.Attribute()
+    n_y = attributes.Attribute()
+    xr = attributes.Attribute()
+    yr = attributes.Attribute()
+
+    @checks.surprises_keywords
     def __init__(
         self,
         k: int = 40,
@@ -63,76 +64,54 @@ class KNN(KNearest):
         self._is_global()
 
     @abstractmethod
-    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory: ...
+    def _rule(self, state: FittedState, min_k: int) -> RuleFactory: ...
 
     def _is_global(self) -> bool:
         return checks.one_of("neighborhood", self.neighborhood, ("rated", "global")) == "global"
 
-    def _neighbourhood(self, measure: Measure, ks: Sequence[int], min_k: int) -> Neighbourhood:
-        arguments = measure, self._rule(measure.oriented, min_k), ks, self._model.cache
-        if self._is_global():
-            return GlobalNeighbourhood(*arguments, negatives=True)
-        return RatedNeighbourhood(*arguments)
+    def _live_options(self) -> tuple[Any, ...]:
+        return self.k, self.min_k, self.neighborhood
 
-    def _learn(self, stored: Arrays) -> None:
-        self.n_x, self.n_y = self.switch(self.trainset.n_users, self.trainset.n_items)
+    def _neighbourhood(self, state: FittedState, ks: Sequence[int], min_k: int) -> Neighbourhood:
+        kind = GlobalNeighbourhood if self._is_global() else RatedNeighbourhood
+        measure, y = attributes.measure_of(state), attributes.y_side_of(state)
+        return kind(measure, y, self._rule(state, min_k), ks, state.model.cache)
 
-    def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
-        options, arrays = super()._stored_state()
-        refitted = type(self)(**options)
-        refitted._restore(ArrayTrainset(self._model.ratings), arrays)
-        for name in ("means", "sigmas", "bu", "bi"):
-            expected = getattr(refitted, name, None)
-            if expected is not None and not np.array_equal(getattr(self, name), expected):
-                raise ValueError(f"its .{name} was assigned or edited")
-        return options | {"neighborhood": "global" if self._is_global() else "rated"}, arrays
+    def _stored_options(self, state: FittedState) -> dict[str, Any]:
+        neighborhood = "global" if self._is_global() else "rated"
+        return super()._stored_options(state) | {"neighborhood": neighborhood}
 
     def switch(self, u_stuff: _T, i_stuff: _T) -> tuple[_T, _T]:
         """Orders a (user, item) pair as (x, y), where x is the compared side."""
         return (u_stuff, i_stuff) if self.sim_options["user_based"] else (i_stuff, u_stuff)
 
-    @property
-    def xr(self) -> Any:
-        return self.trainset.ur if self._model.user_based else self.trainset.ir
-
-    @property
-    def yr(self) -> Any:
-        return self.trainset.ir if self._model.user_based else self.trainset.ur
-
 
 class KNNBasic(KNN):
     """The weighted mean of the neighbours' ratings. Impossible with fewer than `min_k`."""
 
-    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory:
-        return rules.weighted_mean(oriented, min_k)
+    def _rule(self, state: FittedState, min_k: int) -> RuleFactory:
+        return rules.weighted_mean(state.model.oriented.x.n_rows, min_k)
 
 
 class KNNWithMeans(KNN):
     """x's mean, plus the weighted mean of the neighbours' deviations from theirs."""
 
-    def _learn(self, stored: Arrays) -> None:
-        super()._learn(stored)
-        self.means = self._model.oriented.x.means.copy()
+    means = attributes.Attribute()
 
-    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory:
-        means = checks.float_vector("means", self.means, self.n_x)
-        return rules.mean_centred(oriented, min_k, means, falls_back=True)
+    def _rule(self, state: FittedState, min_k: int) -> RuleFactory:
+        return rules.mean_centred(attributes.vector_of(state, "means"), min_k, falls_back=True)
 
 
 class KNNWithZScore(KNN):
     """x's mean, plus its standard deviation times the weighted mean of the neighbours' z-scores."""
 
-    def _learn(self, stored: Arrays) -> None:
-        super()._learn(stored)
-        oriented = self._model.oriented
-        self.means = oriented.x.means.copy()
-        self.overall_sigma = float(np.std(oriented.ratings.by_user.data))
-        self.sigmas = rules.usable_sigmas(oriented.x, self.overall_sigma)
+    means = attributes.Attribute()
+    sigmas = attributes.Attribute()
+    overall_sigma = attributes.Attribute()
 
-    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory:
-        means = checks.float_vector("means", self.means, self.n_x)
-        sigmas = checks.float_vector("sigmas", self.sigmas, self.n_x)
-        return rules.z_scored(oriented, min_k, means, sigmas, self.overall_sigma)
+    def _rule(self, state: FittedState, min_k: int) -> RuleFactory:
+        means, sigmas = (attributes.vector_of(state, name) for name in ("means", "sigmas"))
+        return rules.z_scored(means, sigmas, attributes.value_of(state, "overall_sigma"), min_k)
 
 
 class KNNBaseline(KNN):
@@ -141,9 +120,7 @@ class KNNBaseline(KNN):
     An unknown user or item gets the global mean plus the known side's bias.
     """
 
-    _USES_BASELINES = True
-
-    @checks.known_keywords
+    @checks.surprises_keywords
     def __init__(
         self,
         k: int = 40,
@@ -169,7 +146,7 @@ class KNNBaseline(KNN):
 
     @property
     def bx(self) -> Floats:
-        return self.switch(self.bu, self.bi)[0]
+        return cast(Floats, self.switch(self.bu, self.bi)[0])
 
     @bx.setter
     def bx(self, biases: Floats) -> None:
@@ -177,12 +154,14 @@ class KNNBaseline(KNN):
 
     @property
     def by(self) -> Floats:
-        return self.switch(self.bu, self.bi)[1]
+        return cast(Floats, self.switch(self.bu, self.bi)[1])
 
     @by.setter
     def by(self, biases: Floats) -> None:
         self.bu, self.bi = self.switch(self.bx, biases)
 
-    def _rule(self, oriented: OrientedRatings, min_k: int) -> RuleFactory:
-        baselines = self._current_baselines()
-        return rules.baseline_centred(replace(oriented, baselines=lambda: baselines), min_k)
+    def _rule(self, state: FittedState, min_k: int) -> RuleFactory:
+        return rules.baseline_centred(state.model.oriented, attributes.baselines_of(state), min_k)
+
+    def _uses_baselines(self, options: FitOptions) -> bool:
+        return True

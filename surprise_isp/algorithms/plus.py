@@ -15,11 +15,27 @@ from ..persistence.stored_ratings import vector
 from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
 from ..runtime.memory import require_memory
-from ..similarity.measure import Measure
+from . import attributes
 from .recommender import Recommender
+from .state import FittedState, Model
 
 _BYTES_PER_RATING = 170
 _BSL_OPTIONS = {"reg_u": 5, "reg_i": 3}
+
+
+class _ReadOnlyMatrix(attributes.Matrix):
+    """No one matrix drives the blend."""
+
+    def read(self, algo: Any) -> Floats:
+        matrix = super().read(algo)
+        matrix.flags.writeable = False
+        return matrix
+
+    def assigned(self, algo: Any, value: Any) -> FittedState:
+        raise ValueError(
+            "ISPPlus learns its weights for its own measures, and cannot use another similarity. "
+            "KNNBaseline and ISP can."
+        )
 
 
 class ISPPlus(Recommender):
@@ -37,6 +53,8 @@ class ISPPlus(Recommender):
     _SIM_DEFAULTS: ClassVar = {"name": "pearson_baseline", "user_based": False}
     _TERMS: ClassVar[tuple[TermSpec, ...]] = TERMS
 
+    sim = _ReadOnlyMatrix()
+
     @checks.known_keywords
     def __init__(
         self,
@@ -50,49 +68,30 @@ class ISPPlus(Recommender):
         get_rng(random_state)
         self.random_state = random_state
 
-    def _learn(self, stored: Arrays) -> None:
-        if stored:
-            self._blend = _stored_blend(stored)
-            return
-        model = self._model
+    def _learn(self, model: Model) -> Blend:
         size = model.ratings.by_user.n_entries
         require_memory(
             _BYTES_PER_RATING * size, f"ISPPlus on {size:,} ratings", "ISP needs far less."
         )
-        learner = Learner(model.ratings, self._TERMS, model.baseline_options, self.n_threads)
-        self._blend = learner.learn(get_rng(self.random_state))
+        learner = Learner(model.ratings, self._TERMS, model.options.baselines, self.n_threads)
+        return learner.learn(get_rng(self.random_state))
 
-    def _stored_state(self) -> tuple[dict[str, Any], Arrays]:
-        if self._model.baseline_options != BaselineOptions.parse(_BSL_OPTIONS):
+    def _stored_options(self, state: FittedState) -> dict[str, Any]:
+        if state.model.options.baselines != BaselineOptions.parse(_BSL_OPTIONS):
             raise ValueError("its bsl_options were changed")
-        options, _ = super()._stored_state()
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
-        arrays = {"blend_weights": self._blend.weights, "blend_typical": self._blend.typical}
-        return options | {"random_state": seed}, arrays
+        return super()._stored_options(state) | {"random_state": seed}
 
-    def _build_engine(self, measure: Measure) -> BlendEngine:
-        oriented, cache = measure.oriented, self._model.cache
-        return BlendEngine(
-            FeatureSource(oriented, self._TERMS, oriented.ratings.unit, cache), self._blend
-        )
+    def _stored_arrays(self, model: Model) -> Arrays:
+        return {"blend_weights": model.learned.weights, "blend_typical": model.learned.typical}
 
-    @property
-    def sim(self) -> Floats:
-        """The dense matrix, built on first use. It is read-only: no one matrix drives the blend."""
-        matrix = super().sim
-        matrix.flags.writeable = False
-        return matrix
+    def _restore(self, model: Model, arrays: Arrays) -> Blend:
+        return _stored_blend(arrays) if "blend_weights" in arrays else self._learn(model)
 
-    @sim.setter
-    def sim(self, matrix: Any) -> None:
-        raise ValueError(
-            "ISPPlus learns its weights for its own measures, and cannot use another similarity. "
-            "KNNBaseline and ISP can."
-        )
-
-    @sim.deleter
-    def sim(self) -> None:
-        self._fitted = self._model.with_given_matrix(None)
+    def _build_engine(self, state: FittedState) -> BlendEngine:
+        model = state.model
+        source = FeatureSource(model.oriented, self._TERMS, model.ratings.unit, model.cache)
+        return BlendEngine(source, model.learned)
 
 
 def _stored_blend(stored: Arrays) -> Blend:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..data._csr import CSR
-from ..data.oriented import OrientedRatings
+from ..data.oriented import OrientedRatings, Side
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Floats, Ids
 from ..scoring._pools import PoolScorer
@@ -25,9 +25,8 @@ class TermScorer:
         self._on_residuals = term.measure is ShrunkCosine
         oriented = panel.of_residuals if self._on_residuals else panel.of_ratings
         self._measure = term.measure(oriented, term.options)
-        kernel = self._measure.kernel_for(
-            panel.x_residuals if self._on_residuals else panel.oriented.x
-        )
+        queries = panel.x_residuals if self._on_residuals else panel.oriented.x
+        kernel = self._measure.kernel_for(oriented.history_side(queries))
         kernel.set_selves(panel.places)
         self._rows = RowCache(kernel, cache)
         self.kernel = PoolScorer(term.pools, [], panel.of_residuals.y, self._rows, panel.biases)
@@ -36,7 +35,9 @@ class TermScorer:
         rows, y_ratings = self._rows, self.panel.of_residuals.y
         if self.term.user_based:
             queries = their_residuals if self._on_residuals else ratings
-            rows = RowCache(self._measure.kernel_for(queries), self._cache)
+            rows = RowCache(
+                self._measure.kernel_for(self.panel.oriented.history_side(queries)), self._cache
+            )
         else:
             y_ratings = self.panel.among_members(their_residuals)
         sibling = copy.copy(self)
@@ -46,33 +47,33 @@ class TermScorer:
 
 
 class FeatureSource:
-    """`view` is item-based, and `unit` is the standard deviation of the ratings."""
+    """`oriented` is item-based, and `unit` is the standard deviation of the ratings."""
 
     def __init__(
         self, oriented: OrientedRatings, terms: Sequence[TermSpec], unit: float, cache: CacheBudget
     ) -> None:
         self.oriented, self.unit, self.mean = oriented, unit, oriented.baselines().mean
-        self.by_user, by_item = oriented.y, oriented.x
-        of_users = residuals(oriented, self.by_user, by_item, unit)
-        of_items = residuals(oriented, by_item, self.by_user, unit)
+        self.user_side, items = oriented.y_side, oriented.x_side
+        of_users = residuals(oriented, self.user_side, items, unit)
+        of_items = residuals(oriented, items, self.user_side, unit)
         sides = (
             NeighbourPanel(oriented, of_items, of_users, unit),
             NeighbourPanel(oriented.flipped(), of_users, of_items, unit),
         )
         self.scorers = [TermScorer(term, sides[term.user_based], cache) for term in terms]
-        self._fewest_of_user = int(self.by_user.sizes.min())
-        self.users = self._profiles(self.by_user, by_item, self._fewest_of_user)
-        self.items = self._profiles(by_item, self.by_user, 1)
+        self._fewest_of_user = int(oriented.y.sizes.min())
+        self.users = self._profiles(self.user_side, items, self._fewest_of_user)
+        self.items = self._profiles(items, self.user_side, 1)
 
-    def _profiles(self, csr: CSR, company: CSR, fewest: int) -> Floats:
-        biases = self.oriented.biases
-        return profiles(csr, biases(csr), company, biases(company), fewest, self.unit)
+    def _profiles(self, side: Side, company: Side, fewest: int) -> Floats:
+        both = side.ratings, side.biases(), company.ratings, company.biases()
+        return profiles(*both, fewest, self.unit)
 
     def for_histories(self, histories: CSR) -> "FeatureSource":
-        theirs = residuals(self.oriented, histories, self.oriented.x, self.unit)
-        sibling = copy.copy(self)
-        sibling.by_user = histories
-        sibling.users = self._profiles(histories, self.oriented.x, self._fewest_of_user)
+        sibling, items = copy.copy(self), self.oriented.x_side
+        sibling.user_side = self.oriented.history_side(histories)
+        theirs = residuals(self.oriented, sibling.user_side, items, self.unit)
+        sibling.users = self._profiles(sibling.user_side, items, self._fewest_of_user)
         sibling.scorers = [scorer.for_histories(histories, theirs) for scorer in self.scorers]
         return sibling
 

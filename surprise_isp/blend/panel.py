@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..data._csr import CSR
-from ..data.oriented import OrientedRatings
+from ..data.oriented import OrientedRatings, Side
 from ..data.ratings import Ratings
 from ..runtime.arrays import Floats, Ids
 from ..similarity._co_rating import centred
@@ -12,10 +12,10 @@ from ..similarity._co_rating import centred
 MOST_MET = 2000
 
 
-def residuals(oriented: OrientedRatings, csr: CSR, other: CSR, unit: float) -> CSR:
+def residuals(oriented: OrientedRatings, side: Side, other: Side, unit: float) -> CSR:
     """The ratings less their baselines, in standard deviations. `other` is the other side."""
-    offsets = oriented.baselines().mean + oriented.biases(other)
-    found = centred(csr, oriented.biases(csr), offsets, 1e-9 * unit)
+    offsets = oriented.baselines().mean + other.biases()
+    found = centred(side.ratings, side.biases(), offsets, 1e-9 * unit)
     np.divide(found.data, unit, out=found.data)
     return found
 
@@ -32,7 +32,7 @@ def _panel(oriented: OrientedRatings) -> Ids | None:
 
 
 class NeighbourPanel:
-    """Views of the candidates' ratings and residuals, which number them by place in `members`."""
+    """The candidates' ratings and residuals, numbered by their place in `members`."""
 
     def __init__(
         self, oriented: OrientedRatings, x_residuals: CSR, y_residuals: CSR, unit: float
@@ -43,7 +43,7 @@ class NeighbourPanel:
         # Each x's place among the members, or -1.
         self.places = np.full(oriented.x.n_rows, -1, np.int32)
         self.places[self.members] = np.arange(len(self.members))
-        self.biases: Floats = oriented.biases(oriented.x)[self.members] / unit
+        self.biases: Floats = oriented.x_side.biases()[self.members] / unit
         self.of_ratings = self._oriented(oriented.x, oriented.y, panel)
         self.of_residuals = self._oriented(x_residuals, y_residuals, panel)
 

@@ -1,13 +1,13 @@
 """The raw ids of users or of items, and their inner numbers."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..runtime.arrays import Ids
 from ..runtime.checks import warn
+from ..runtime.lazy import lazy
 from ._objects import inner_ids
 
 RawId = Hashable
@@ -19,6 +19,11 @@ def as_list(name: str, values: Iterable[Any]) -> list[Any]:
     """A list of plain Python values from any sequence, array or column."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a sequence of ids, got the single value {values!r}.")
+    if len(getattr(values, "shape", ())) > 1 or hasattr(values, "columns"):
+        raise TypeError(
+            f"{name} must be a sequence of ids, got a {type(values).__name__} with columns. "
+            "Pass the one column that holds the ids."
+        )
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(values, method):
             return list(getattr(values, method)())
@@ -40,13 +45,13 @@ class IdMap:
     @classmethod
     def from_raw(cls, kind: str, raw_ids: list[RawId]) -> "IdMap":
         ids = cls(kind, dict(zip(raw_ids, range(len(raw_ids)), strict=True)))
-        ids.raw = raw_ids
+        vars(ids)["raw"] = raw_ids
         return ids
 
     def __len__(self) -> int:
         return len(self.inner_of)
 
-    @cached_property
+    @lazy
     def raw(self) -> list[RawId]:
         """Raw ids by inner id."""
         return sorted(self.inner_of, key=self.inner_of.__getitem__)

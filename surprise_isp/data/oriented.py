@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from ..runtime.arrays import Floats
@@ -10,6 +11,15 @@ from .baselines import Baselines
 from .ratings import Ratings
 
 _T = TypeVar("_T")
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Rows of ratings: the trainset's users, its items, or the histories of new users."""
+
+    ratings: CSR
+    biases: Callable[[], Floats]
+    is_history: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +45,19 @@ class OrientedRatings:
     def y(self) -> CSR:
         return self.ratings.by_item if self.user_based else self.ratings.by_user
 
+    @property
+    def x_side(self) -> Side:
+        return Side(self.x, partial(self._biases, self.user_based))
+
+    @property
+    def y_side(self) -> Side:
+        return Side(self.y, partial(self._biases, not self.user_based))
+
+    def history_side(self, histories: CSR) -> Side:
+        return Side(histories, lambda: self.baselines().of_newcomers(histories), is_history=True)
+
     def flipped(self) -> "OrientedRatings":
         return OrientedRatings(self.ratings, not self.user_based, self.baselines)
 
-    def biases(self, csr: CSR) -> Floats:
-        """The biases of `x`, of `y`, or of the histories of new users."""
-        baselines = self.baselines()
-        if csr is self.ratings.by_item:
-            return baselines.items
-        return baselines.users if csr is self.ratings.by_user else baselines.of_newcomers(csr)
+    def _biases(self, of_users: bool) -> Floats:
+        return self.baselines().users if of_users else self.baselines().items

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..runtime.arrays import Floats, Ids
 from ..runtime.checks import warn
+from ..runtime.lazy import lazy
 from ._csr import CSR
 from ._objects import inner_pairs
 from .ids import IdMap, RawId
@@ -17,6 +17,8 @@ from .ids import IdMap, RawId
 LARGEST_RATING = 1e50
 # A rating is above a mean only by more than this, so that rounding noise makes no likes.
 ABOVE_MARGIN = 1e-9
+# As a share of the scale's width. Half stars under Surprise's default of (1, 5) are common.
+_TOLERATED_OVERSHOOT = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +43,21 @@ class Ratings:
     scale: tuple[float, float]
     times: Times | None = None
 
-    @cached_property
+    @lazy
     def mean(self) -> float:
         return float(np.mean(self.by_user.data))
 
-    @cached_property
+    @lazy
     def unit(self) -> float:
         """The standard deviation, or 1 where the ratings differ by rounding noise at most."""
         spread = float(self.by_user.data.std())
         return spread if spread > 1e-12 * abs(self.mean) else 1.0
+
+    @lazy
+    def span(self) -> tuple[float, float]:
+        """The scale, widened to take in any rating beyond it."""
+        data = self.by_user.data
+        return min(self.scale[0], float(data.min())), max(self.scale[1], float(data.max()))
 
     def inner_pairs(self, rows: list[Any]) -> tuple[Ids, Ids]:
         """The inner ids of (user, item, rating) rows."""
@@ -93,9 +101,14 @@ def check_ratings(csr: CSR, users: IdMap, items: IdMap, scale: tuple[float, floa
             f"{users.raw[user]!r} rates item {items.raw[csr.indices[bad[0]]]!r} as "
             f"{csr.data[bad[0]]} ({len(bad)} such ratings in all)."
         )
-    if not scale[0] <= lowest <= highest <= scale[1]:
-        raise ValueError(
-            f"Ratings run from {lowest:g} to {highest:g}, outside the rating scale "
-            f"({scale[0]:g}, {scale[1]:g}) that estimates are clipped to. Give the real scale, "
-            f"such as Reader(rating_scale=({min(lowest, scale[0]):g}, {max(highest, scale[1]):g}))."
-        )
+    if scale[0] <= lowest <= highest <= scale[1]:
+        return
+    problem = (
+        f"Ratings run from {lowest:g} to {highest:g}, outside the rating scale "
+        f"({scale[0]:g}, {scale[1]:g}) that estimates are clipped to. Give the real scale, "
+        f"such as Reader(rating_scale=({min(lowest, scale[0]):g}, {max(highest, scale[1]):g}))."
+    )
+    margin = _TOLERATED_OVERSHOOT * (scale[1] - scale[0])
+    if not scale[0] - margin <= lowest <= highest <= scale[1] + margin:
+        raise ValueError(problem)
+    warn(problem)

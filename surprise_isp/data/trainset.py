@@ -1,17 +1,17 @@
 """Surprise trainsets: ours on arrays, and reading anyone's."""
 
 from collections import defaultdict
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from surprise import Trainset
 
 from ..runtime.checks import warn
+from ..runtime.lazy import lazy
 from ..runtime.memory import require_memory
 from ._csr import CSR, merge_repeats, transposed_in_order
 from ._objects import read_entries, write_entries
-from .ids import IdMap, checked_inner_id
+from .ids import IdMap, RawId, checked_inner_id
 from .ratings import Ratings, Times, check_ratings
 
 _PYTHON_BYTES_PER_ENTRY = 96
@@ -23,26 +23,38 @@ Entries = defaultdict[int, list[tuple[int, float]]]
 class ArrayTrainset(Trainset):
     """A `Trainset` whose `ur` and `ir` are built only if something asks for them."""
 
+    _global_mean: float | None = None
+
     def __init__(self, ratings: Ratings) -> None:
         self.ratings = ratings
         self.n_users, self.n_items = len(ratings.users), len(ratings.items)
         self.n_ratings = ratings.by_user.n_entries
         self.rating_scale = ratings.scale
-        self._raw2inner_id_users = ratings.users.inner_of
-        self._raw2inner_id_items = ratings.items.inner_of
         self._inner2raw_id_users = self._inner2raw_id_items = None
 
-    @cached_property
+    # Copies, since programs add ids to these, and models share the originals.
+    @lazy
+    def _raw2inner_id_users(self) -> dict[RawId, int]:
+        return self.ratings.users.inner_of.copy()
+
+    @lazy
+    def _raw2inner_id_items(self) -> dict[RawId, int]:
+        return self.ratings.items.inner_of.copy()
+
+    @lazy
     def ur(self) -> Entries:
         return _python_entries(self.ratings.by_user)
 
-    @cached_property
+    @lazy
     def ir(self) -> Entries:
         return _python_entries(self.ratings.by_item)
 
     @property
     def global_mean(self) -> float:
-        return self.ratings.mean
+        """Once `ur` exists it is the source, and as in Surprise its mean is taken once."""
+        if self._global_mean is None and "ur" in vars(self):
+            self._global_mean = float(np.mean(ratings_by_user(self).data))
+        return self.ratings.mean if self._global_mean is None else self._global_mean
 
     def knows_user(self, uid: Any) -> bool:
         return checked_inner_id(uid, self.n_users) >= 0
@@ -75,8 +87,12 @@ def ratings_by_user(trainset: Trainset) -> CSR:
     if _on_arrays(trainset):
         csr: CSR = trainset.ratings.by_user
         return csr
-    arrays = read_entries(trainset.ur, trainset.n_users, trainset.n_items, with_values=True)
-    return CSR(*arrays, trainset.n_items)
+    return read_rows_of(trainset.ur, trainset.n_users, trainset.n_items)
+
+
+def read_rows_of(entries: Any, n_rows: int, n_columns: int) -> CSR:
+    """From a dict like `ur` or `ir`."""
+    return CSR(*read_entries(entries, n_rows, n_columns, with_values=True), n_columns)
 
 
 def read_trainset(trainset: Trainset) -> Ratings:
@@ -117,12 +133,17 @@ def _times(trainset: Trainset, by_user: CSR) -> Times | None:
 
 
 def id_maps(trainset: Trainset) -> tuple[IdMap, IdMap]:
+    """Later changes to the trainset's own maps do not reach these."""
+    return _id_map(trainset, "user"), _id_map(trainset, "item")
+
+
+def _id_map(trainset: Trainset, kind: str) -> IdMap:
+    name = f"_raw2inner_id_{kind}s"
     if isinstance(trainset, ArrayTrainset):
-        return trainset.ratings.users, trainset.ratings.items
-    return (
-        IdMap("user", trainset._raw2inner_id_users),
-        IdMap("item", trainset._raw2inner_id_items),
-    )
+        built: IdMap = getattr(trainset.ratings, f"{kind}s")
+        if name not in vars(trainset) or vars(trainset)[name] == built.inner_of:
+            return built
+    return IdMap(kind, dict(getattr(trainset, name)))
 
 
 def _by_item(trainset: Trainset, by_user: CSR, merged: bool) -> CSR | None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from surprise import Prediction, Trainset
@@ -13,6 +12,7 @@ from ..data.ratings import ABOVE_MARGIN
 from ..data.trainset import id_maps, ratings_by_user
 from ..runtime import checks
 from ..runtime.arrays import Flags, Floats, Ids
+from ..runtime.lazy import lazy
 
 _MOST_STEPS = 100
 
@@ -31,7 +31,7 @@ class Training:
         overall = self.by_user.data.mean() if self.by_user.n_entries else 0.0
         return np.append(self.by_user.means, overall)[users]
 
-    @cached_property
+    @lazy
     def grid(self) -> tuple[float, float]:
         """The lowest rating and the step between ratings, which is NaN on a continuous scale."""
         levels = np.unique(self._entered.data)
@@ -74,13 +74,13 @@ class Outcomes:
             np.array(possible, np.bool_) & (users >= 0) & (items >= 0),
         )
 
-    @cached_property
+    @lazy
     def _true_ratings(self) -> Floats:
         if not np.isfinite(self.ratings).all():
             raise ValueError("A prediction has no finite true rating (r_ui) to be judged against.")
         return self.ratings
 
-    @cached_property
+    @lazy
     def _recommendation_counts(self) -> tuple[int, int, int]:
         """How many are recommended and relevant, recommended, and relevant."""
         threshold = self.training.user_means(self.users) + ABOVE_MARGIN

@@ -8,8 +8,8 @@ from typing import Any
 from surprise import AlgoBase, Prediction, SlopeOne, Trainset
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
-from ..algorithms.base import Predictor
 from ..algorithms.k_nearest import KNearest, test_by_assigning_k
+from ..algorithms.predictor import Predictor
 from ..algorithms.recommender import Recommender
 from ..runtime.memory import require_memory
 from .outcomes import Outcomes, Training

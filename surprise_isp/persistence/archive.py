@@ -13,8 +13,6 @@ from ..runtime.arrays import Arrays
 from ..runtime.files import StrPath, destination, replacing
 from ..runtime.memory import require_memory
 
-FORMAT_VERSION = 1
-
 _MARK = b"surprise_isp model, crc32 "
 _CHECKSUM_SIZE = 8
 _BYTES_PER_FILE_BYTE = 3
@@ -33,7 +31,7 @@ def _checksum(file: IO[bytes], size: int) -> bytes:
 
 
 def write_archive(path: StrPath, settings: Mapping[str, Any], arrays: Arrays) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **settings}).encode()
+    text = json.dumps(settings).encode()
     members: dict[str, Any] = {"settings": np.frombuffer(text, np.uint8), **arrays}
     with replacing(path) as file:
         np.savez(file, **members)
@@ -76,16 +74,10 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
         require_memory(_BYTES_PER_FILE_BYTE * size, f"Loading {path}")
         try:
             arrays = _members(file, size)
-            settings = json.loads(arrays.pop("settings").tobytes())
-            version = settings.pop("format_version")
+            settings = dict(json.loads(arrays.pop("settings").tobytes()))
         except Exception as error:
             # The checksum holds, so the file was crafted; zipfile and NumPy raise many types.
             raise ModelFileError(f"{path} is not a valid model file: {error!r}") from error
-    if version != FORMAT_VERSION:
-        raise ModelFileError(
-            f"{path} has format version {version!r}, and this surprise_isp reads version "
-            f"{FORMAT_VERSION}. Upgrade surprise_isp to open a newer file."
-        )
     return settings, arrays
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from ..data._csr import CSR, indptr_of, merge_repeats, transposed_in_order
 from ..data.ids import IdMap
-from ..data.ratings import Ratings
+from ..data.ratings import LARGEST_RATING, Ratings, Times
 from ..runtime.arrays import Arrays
+from ..runtime.checks import flag
 
 
 def _plain_ids(ids: IdMap) -> list[Any]:
@@ -23,7 +24,7 @@ def _plain_ids(ids: IdMap) -> list[Any]:
 
 
 def pack_ratings(ratings: Ratings) -> tuple[dict[str, Any], Arrays]:
-    settings = {
+    settings: dict[str, Any] = {
         "users": _plain_ids(ratings.users),
         "items": _plain_ids(ratings.items),
         "rating_scale": [float(bound) for bound in ratings.scale],
@@ -34,6 +35,9 @@ def pack_ratings(ratings: Ratings) -> tuple[dict[str, Any], Arrays]:
         "user_ratings": ratings.by_user.data,
         "item_users": ratings.by_item.indices,
     }
+    if ratings.times is not None:
+        settings["shared_present"] = ratings.times.shared_present
+        arrays["user_times"] = ratings.times.seconds
     return settings, arrays
 
 
@@ -70,5 +74,21 @@ def unpack_ratings(settings: Mapping[str, Any], arrays: Arrays) -> Ratings:
     by_item = transposed_in_order(by_user, indptr_of(index, len(items)), raters)
     if by_item is None:
         raise ValueError("item_users does not match user_items")
-    lowest, highest = map(float, settings["rating_scale"])
-    return Ratings(by_user, by_item, users, items, (lowest, highest))
+    if not by_item.sizes.all():
+        raise ValueError("an item has no ratings")
+    if not np.abs(values).max() <= LARGEST_RATING:
+        raise ValueError("a rating is out of range")
+    times = None
+    if "user_times" in arrays:
+        seconds = vector(arrays, "user_times", "float64", len(values))
+        if np.isinf(seconds).any():
+            raise ValueError("a time is infinite")
+        times = Times(seconds, flag("shared_present", settings["shared_present"]))
+    return Ratings(by_user, by_item, users, items, read_scale(settings["rating_scale"]), times)
+
+
+def read_scale(bounds: Any) -> tuple[float, float]:
+    lowest, highest = map(float, bounds)
+    if not lowest <= highest:
+        raise ValueError(f"the scale {bounds} does not ascend")
+    return lowest, highest

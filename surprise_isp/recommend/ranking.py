@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data._csr import CSR
 from ..data.oriented import OrientedRatings
+from ..data.ratings import Ratings
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Flags, Floats, Ids, Positions
 from ..runtime.threads import run_blocks
@@ -55,6 +56,7 @@ class Request:
     n: int
     by_estimate: bool
     catalogue: Catalogue
+    scale: tuple[float, float]
     n_threads: int | None
 
     @property
@@ -69,10 +71,9 @@ class Request:
 
 
 class Ranker:
-    """`view` is item-based."""
-
-    def __init__(self, oriented: OrientedRatings, cache: CacheBudget) -> None:
-        self._ratings, self._counts = oriented.ratings, oriented.x.sizes
+    def __init__(self, ratings: Ratings, cache: CacheBudget) -> None:
+        oriented = OrientedRatings(ratings, False, None)  # type: ignore[arg-type]
+        self.ratings, self._counts = oriented.ratings, oriented.x.sizes
         self._by_rank = np.argsort(-self._counts, kind="stable").astype(np.int32)
         self._ranks = np.argsort(self._by_rank).astype(np.int32)
         self._picks = Picks(self._counts, self._ranks, self._by_rank, oriented.y.n_rows)
@@ -92,7 +93,7 @@ class Ranker:
 
     def for_strangers(self, request: Request) -> Ranked:
         """The one list for a user without ratings: popular items that are well liked."""
-        ratings = self._ratings
+        ratings = self.ratings
         nothing = CSR(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), len(self._ranks))
 
         def estimate(_: Ids, items: Ids) -> Floats:
@@ -106,7 +107,7 @@ class Ranker:
         if request.by_estimate:
             items = self._unrated(request.catalogue, lists, users)
             estimates = self._estimates(users, items, estimate)
-            return self._best(request.n, items, estimates, estimates)
+            return self._best(request, items, estimates, estimates)
         return self._by_relevance(request, lists, users, estimate, request.first_width)
 
     def _by_relevance(
@@ -114,12 +115,12 @@ class Ranker:
     ) -> Ranked:
         items, chances = self._shortlist(request, lists, users, width)
         estimates = self._estimates(users, items, estimate)
-        means = np.where(lists.sizes[users], lists.means[users], self._ratings.mean)
-        scores = chances * self._like(estimates.clip(*self._ratings.scale) - means[:, None])
-        ranked = self._best(request.n, items, scores, estimates)
+        means = np.where(lists.sizes[users], lists.means[users], self.ratings.mean)
+        scores = chances * self._like(estimates.clip(*request.scale) - means[:, None])
+        ranked = self._best(request, items, scores, estimates)
 
         # An item past the shortlist could still win if the user is sure enough to like it.
-        ceilings = chances[:, -1] * self._like(self._ratings.scale[1] - means)
+        ceilings = chances[:, -1] * self._like(request.scale[1] - means)
         unsure = np.flatnonzero((items[:, -1] >= 0) & (ceilings >= ranked.scores[:, -1]))
         if len(unsure) and width < len(request.catalogue.popular):
             width = min(3 * width, len(request.catalogue.popular))
@@ -163,11 +164,11 @@ class Ranker:
         estimates[listed] = estimate(users.repeat(listed.sum(axis=1)), items[listed])
         return estimates
 
-    def _best(self, n: int, items: Ids, scores: Floats, estimates: Floats) -> Ranked:
-        columns = best_columns(scores, items, self._ranks, n)
+    def _best(self, request: Request, items: Ids, scores: Floats, estimates: Floats) -> Ranked:
+        columns = best_columns(scores, items, self._ranks, request.n)
         chosen, found = (np.arange(len(items))[:, None], columns), columns >= 0
         return Ranked(
             np.where(found, items[chosen], np.int32(-1)),
             np.where(found, scores[chosen], -np.inf),
-            estimates[chosen].clip(*self._ratings.scale),
+            estimates[chosen].clip(*request.scale),
         )

@@ -21,8 +21,9 @@ _R = TypeVar("_R")
 def unknown_name(what: str, name: object, allowed: Iterable[str]) -> str:
     """The message for a name that does not exist, with the nearest one that does."""
     names = sorted(allowed)
-    nearest = difflib.get_close_matches(str(name), names, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    spellings = {known.lower(): known for known in names}
+    nearest = difflib.get_close_matches(str(name).lower(), spellings, n=1)
+    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
     return f"Unknown {what} {name!r}.{hint} Allowed: {', '.join(names)}."
 
 
@@ -77,14 +78,26 @@ def option_dict(name: str, options: Mapping[str, Any] | None) -> dict[str, Any]:
 
 def known_keywords(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Makes a misspelt keyword say which one was meant."""
+    return _with_keyword_check(function, ignores_others=False)
+
+
+def surprises_keywords(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """The same, but a keyword that is like none of ours is ignored, as Surprise ignores it."""
+    return _with_keyword_check(function, ignores_others=True)
+
+
+def _with_keyword_check(function: Callable[_P, _R], ignores_others: bool) -> Callable[_P, _R]:
     allowed = set(inspect.signature(function).parameters) - {"self"}
 
     @functools.wraps(function)
     def checked(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        for name in kwargs.keys() - allowed:
+        for name in sorted(kwargs.keys() - allowed):
             if name == "user_based" and "sim_options" in allowed:
                 raise TypeError("user_based is a key of sim_options: {'user_based': ...}.")
-            raise TypeError(unknown_name("option", name, allowed))
+            if not ignores_others or difflib.get_close_matches(name.lower(), allowed, 1, 0.75):
+                raise TypeError(unknown_name("option", name, allowed))
+            warn(f"{type(args[0]).__name__} has no option {name!r}, so it is ignored.")
+            del kwargs[name]
         return function(*args, **kwargs)
 
     return checked

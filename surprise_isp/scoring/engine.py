@@ -14,6 +14,9 @@ from ._scorer import RESULT, Scorer
 # One row per pair and one column per k, with the fields of `RESULT`.
 Results = NDArray[Any]
 
+# The values of a result's `used` that are not a number of neighbours.
+UNCOUNTED, UNKNOWN_USER, UNKNOWN_ITEM = -1, -2, -3
+
 
 class Contribution(NamedTuple):
     """One neighbour's part in an estimate."""
@@ -24,11 +27,13 @@ class Contribution(NamedTuple):
     similarity: float
     rating: float
     substituted: bool
-    contribution: float
+    amount: float
 
 
 class Engine(Protocol):
     """Scores inner ids, where -1 stands for an unknown one. An impossible estimate is NaN."""
+
+    reports_substitutes: bool
 
     def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results: ...
 
@@ -36,10 +41,10 @@ class Engine(Protocol):
         """The estimate, and the `used` and `substituted` of `RESULT`."""
 
     def trace(self, user: int, item: int) -> tuple[float, float, list[Contribution]]:
-        """The estimate, and the base and the reasons that add up to it."""
+        """The estimate, and the base and the contributions that add up to it."""
 
     def for_histories(self, histories: CSR) -> "Engine":
-        """An engine whose users are these lists of ratings. This one is left unchanged."""
+        """An engine whose users are these rows of ratings. This one is left unchanged."""
 
 
 def score_pairs(scorer: Scorer, x: Ids, y: Ids, n_threads: int | None) -> Results:

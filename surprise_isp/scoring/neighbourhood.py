@@ -4,36 +4,36 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 from ..data._csr import CSR
+from ..data.oriented import Side
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Ids
+from ..runtime.lazy import lazy
 from ..similarity._kernel import MatrixKernel, RowCache
 from ..similarity._neighbours import Neighbours
 from ..similarity.measure import Measure
 from ._global import GlobalScorer
 from ._rated import RatedScorer
 from ._scorer import Scorer
-from ._substitutes import GroupedRaters, substitutes_for
+from ._substitutes import GroupedRaters, SubstituteSearch, substitutes_for
 from .engine import Contribution, Results, score_pairs
 from .rules import RuleFactory
 
 
 class Neighbourhood(ABC):
-    """Scores for each of the ascending `ks` at once."""
+    """Scores for each of the ascending `ks` at once. Neighbours' ratings are taken from `y`."""
+
+    reports_substitutes = False
 
     def __init__(
-        self, measure: Measure, rule: RuleFactory, ks: Sequence[int], cache: CacheBudget
+        self, measure: Measure, y: Side, rule: RuleFactory, ks: Sequence[int], cache: CacheBudget
     ) -> None:
-        self._measure, self._oriented, self._rule, self._cache = (
-            measure,
-            measure.oriented,
-            rule,
-            cache,
-        )
+        self._measure, self._oriented = measure, measure.oriented
+        self._rule, self._cache = rule, cache
         self._ks = [min(k, self._oriented.x.n_rows) for k in ks]
-        self._queries, self._y_ratings = self._oriented.x, self._oriented.y
+        self._queries, self._y = self._oriented.x_side, y
         self._prepare_queries()
         self._scorer = self._new_scorer([])
 
@@ -56,24 +56,29 @@ class Neighbourhood(ABC):
         return self._scorer.score_one(item, user)
 
     def trace(self, user: int, item: int) -> tuple[float, float, list[Contribution]]:
-        estimate, base, traces = self._scorer.trace(*self._oriented.switch(user, item))
-        name, is_user = self._measure.name, self._oriented.user_based
+        x, y = self._oriented.switch(user, item)
+        estimate, base, traces = self._scorer.trace(x, y)
+        if not len(traces):
+            return estimate, base, []
+        name = self._measure.name if self._queries.is_history else self._measure.name_for(x)
+        is_user = self._oriented.user_based
         contributions = [
-            Contribution(
-                name, is_user, neighbour, similarity, rating, bool(substituted), contribution
-            )
-            for similarity, _, rating, contribution, neighbour, substituted in traces.tolist()
+            Contribution(name, is_user, neighbour, similarity, rating, bool(substituted), amount)
+            for similarity, _, rating, amount, neighbour, substituted in traces.tolist()
         ]
         return estimate, base, contributions
 
     def for_histories(self, histories: CSR) -> "Neighbourhood":
-        sibling = copy.copy(self)
+        sibling, scratches = copy.copy(self), self._scorer.scratches
         if self._oriented.user_based:
-            sibling._queries = histories
+            sibling._queries = self._oriented.history_side(histories)
             sibling._prepare_queries()
+            if self._measure.is_given:
+                # A scratch is sized for its kernel, and a matrix has another than its histories.
+                scratches = []
         else:
-            sibling._y_ratings = histories
-        sibling._scorer = sibling._new_scorer(self._scorer.scratches)
+            sibling._y = self._oriented.history_side(histories)
+        sibling._scorer = sibling._new_scorer(scratches)
         return sibling
 
 
@@ -84,8 +89,39 @@ class RatedNeighbourhood(Neighbourhood):
         self._rows = RowCache(self._measure.kernel_for(self._queries), self._cache)
 
     def _new_scorer(self, scratches: list[object]) -> Scorer:
-        rule = self._rule(self._queries, self._y_ratings)
-        return RatedScorer(rule, self._ks, scratches, self._y_ratings, self._rows)
+        rule = self._rule(self._queries, self._y)
+        return RatedScorer(rule, self._ks, scratches, self._y.ratings, self._rows)
+
+
+class GlobalNeighbourhood(Neighbourhood):
+    """The k nearest others overall, whether they have the rating or not."""
+
+    _KEEPS_NEGATIVES = True
+
+    def _prepare_queries(self) -> None:
+        kernel = self._measure.kernel_for(self._queries)
+        # The caller may edit their matrix between calls.
+        cache = CacheBudget(0) if isinstance(kernel, MatrixKernel) else self._cache
+        self._neighbours = Neighbours(kernel, self._ks[-1], self._KEEPS_NEGATIVES, cache)
+
+    def _substitute_search(self) -> SubstituteSearch | None:
+        return None
+
+    def _new_scorer(self, scratches: list[object], neighbours: Neighbours | None = None) -> Scorer:
+        return GlobalScorer(
+            self._rule(self._queries, self._y),
+            self._ks,
+            scratches,
+            self._y.ratings,
+            neighbours or self._neighbours,
+            self._substitute_search(),
+        )
+
+    def _batch_scorer(self) -> Scorer:
+        neighbours = self._neighbours.for_batch()
+        if neighbours is self._neighbours:
+            return self._scorer
+        return self._new_scorer(self._scorer.scratches, neighbours)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,46 +130,24 @@ class SubstituteIndex:
 
     measure: Measure
 
-    @cached_property
+    @lazy
     def raters(self) -> GroupedRaters:
         oriented = self.measure.oriented
         return GroupedRaters(oriented.y, oriented.x, self.measure.kernel.targets)
 
 
-class GlobalNeighbourhood(Neighbourhood):
-    """The k nearest others overall, whether they have the rating or not."""
+class SubstitutingNeighbourhood(GlobalNeighbourhood):
+    """ISP's: positive neighbours only, and a substitute for each rating that is missing."""
 
-    def __init__(
-        self,
-        measure: Measure,
-        rule: RuleFactory,
-        ks: Sequence[int],
-        cache: CacheBudget,
-        *,
-        negatives: bool,
-        substitute_index: SubstituteIndex | None = None,
-    ) -> None:
-        self._negatives, self._substitute_index = negatives, substitute_index
-        super().__init__(measure, rule, ks, cache)
+    reports_substitutes = True
+    _KEEPS_NEGATIVES = False
 
-    def _prepare_queries(self) -> None:
-        kernel = self._measure.kernel_for(self._queries)
-        # The caller may edit their matrix between calls.
-        cache = CacheBudget(0) if isinstance(kernel, MatrixKernel) else self._cache
-        self._neighbours = Neighbours(kernel, self._ks[-1], self._negatives, cache)
+    def __init__(self, index: SubstituteIndex | None, *arguments: Any) -> None:
+        self._index = index
+        super().__init__(*arguments)
 
-    def _new_scorer(self, scratches: list[object], neighbours: Neighbours | None = None) -> Scorer:
-        substitutes = None
-        if self._substitute_index:
-            kernel = self._substitute_index.measure.kernel_for(self._y_ratings)
-            substitutes = substitutes_for(kernel, self._substitute_index.raters, self._cache)
-        rule = self._rule(self._queries, self._y_ratings)
-        return GlobalScorer(
-            rule, self._ks, scratches, self._y_ratings, neighbours or self._neighbours, substitutes
-        )
-
-    def _batch_scorer(self) -> Scorer:
-        neighbours = self._neighbours.for_batch()
-        if neighbours is self._neighbours:
-            return self._scorer
-        return self._new_scorer(self._scorer.scratches, neighbours)
+    def _substitute_search(self) -> SubstituteSearch | None:
+        if self._index is None:
+            return None
+        kernel = self._index.measure.kernel_for(self._y)
+        return substitutes_for(kernel, self._index.raters, self._cache)

@@ -5,42 +5,42 @@ from collections.abc import Callable
 import numpy as np
 
 from ..data._csr import CSR
-from ..data.oriented import OrientedRatings
+from ..data.baselines import Baselines
+from ..data.oriented import OrientedRatings, Side
 from ..runtime.arrays import Floats
 from ._scorer import Rule
 
-# Takes the lists of the queries and those of y. Either may be the histories of new users.
-RuleFactory = Callable[[CSR, CSR], Rule]
+# Takes the queries and y. Either may be the histories of new users.
+RuleFactory = Callable[[Side, Side], Rule]
 
 
-def weighted_mean(oriented: OrientedRatings, min_k: int) -> RuleFactory:
-    zeros = np.zeros(oriented.x.n_rows)
-    return lambda queries, y: Rule((zeros, np.zeros(queries.n_rows), np.zeros(y.n_rows)), min_k)
+def weighted_mean(n_x: int, min_k: int) -> RuleFactory:
+    zeros = np.zeros(n_x)
+    return lambda queries, y: Rule((zeros, _zeros(queries), _zeros(y)), min_k)
 
 
-def mean_centred(
-    oriented: OrientedRatings, min_k: int, means: Floats, falls_back: bool
-) -> RuleFactory:
-    return lambda queries, y: Rule(
-        _means(oriented, means, queries, y), min_k, falls_back=falls_back
-    )
+def mean_centred(means: Floats, min_k: int, falls_back: bool) -> RuleFactory:
+    return lambda queries, y: Rule(_means(means, queries, y), min_k, falls_back=falls_back)
 
 
-def z_scored(
-    oriented: OrientedRatings, min_k: int, means: Floats, sigmas: Floats, overall: float
-) -> RuleFactory:
-    def rule(queries: CSR, y: CSR) -> Rule:
-        scales = sigmas, sigmas if queries is oriented.x else usable_sigmas(queries, overall)
-        return Rule(_means(oriented, means, queries, y), min_k, scales=scales, falls_back=True)
+def z_scored(means: Floats, sigmas: Floats, overall: float, min_k: int) -> RuleFactory:
+    def rule(queries: Side, y: Side) -> Rule:
+        scales = sigmas, usable_sigmas(queries.ratings, overall) if queries.is_history else sigmas
+        return Rule(_means(means, queries, y), min_k, scales=scales, falls_back=True)
 
     return rule
 
 
-def baseline_centred(oriented: OrientedRatings, min_k: int) -> RuleFactory:
+def baseline_centred(oriented: OrientedRatings, baselines: Baselines, min_k: int) -> RuleFactory:
+    of_x, of_y = oriented.switch(baselines.users, baselines.items)
+
+    def biases(side: Side, in_trainset: Floats) -> Floats:
+        return baselines.of_newcomers(side.ratings) if side.is_history else in_trainset
+
     return lambda queries, y: Rule(
-        (oriented.biases(oriented.x), oriented.biases(queries), oriented.biases(y)),
+        (of_x, biases(queries, of_x), biases(y, of_y)),
         min_k,
-        mean=oriented.baselines().mean,
+        mean=baselines.mean,
         falls_back=True,
         answers_unknown=True,
         user_based=oriented.user_based,
@@ -53,7 +53,9 @@ def usable_sigmas(csr: CSR, overall: float) -> Floats:
     return np.where(csr.stds > noise, csr.stds, np.where(overall > noise, overall, 1.0))
 
 
-def _means(
-    oriented: OrientedRatings, means: Floats, queries: CSR, y: CSR
-) -> tuple[Floats, Floats, Floats]:
-    return means, means if queries is oriented.x else queries.means, np.zeros(y.n_rows)
+def _zeros(side: Side) -> Floats:
+    return np.zeros(side.ratings.n_rows)
+
+
+def _means(means: Floats, queries: Side, y: Side) -> tuple[Floats, Floats, Floats]:
+    return means, queries.ratings.means if queries.is_history else means, _zeros(y)

@@ -1,13 +1,15 @@
 """Measures over every pair of two users' ratings. They need no co-ratings."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from ..data._csr import CSR
+from ..data.oriented import Side
 from ..runtime import checks
 from ..runtime.arrays import Floats
+from ..runtime.lazy import lazy
 from ._all_pairs import BcfKernel, KlcfKernel
 from ._kernel import Kernel
 from ._sums import Formula
@@ -30,15 +32,15 @@ class BCF(Counting):
     OPTIONS: ClassVar = {"local": Option("cor", partial(checks.one_of, allowed=("cor", "med")))}
     FORMULA = Formula.JACCARD
 
-    def _kernel(self, queries: CSR) -> Kernel:
-        profiles = self._targets if queries is self.oriented.x else self._profiles(queries)
+    def _kernel(self, queries: Side) -> Kernel:
+        profiles = self._profiles(queries.ratings) if queries.is_history else self._targets
         return BcfKernel(self._arguments(queries), profiles, self._targets)
 
-    @cached_property
+    @lazy
     def _targets(self) -> Floats:
         return self._profiles(self.oriented.x)
 
-    @cached_property
+    @lazy
     def _root_shares(self) -> list[Floats]:
         """For each level, the root of its share in each y's ratings."""
         y, levels = self.oriented.y, rating_levels(self.oriented.ratings)
@@ -61,21 +63,21 @@ class KLCF(Counting):
 
     OPTIONS: ClassVar = KL.OPTIONS
 
-    @cached_property
+    @lazy
     def _between_y(self) -> KL:
         return KL(self.oriented.flipped(), self.options)
 
-    @cached_property
+    @lazy
     def _targets(self) -> CSR:
         return self._coded(self.oriented.x)
 
     def _coded(self, csr: CSR) -> CSR:
         return csr.with_data(level_codes(csr, self._between_y.levels).astype(np.float64))
 
-    def _query_ratings(self, queries: CSR) -> CSR:
-        return self._targets if queries is self.oriented.x else self._coded(queries)
+    def _query_ratings(self, queries: Side) -> CSR:
+        return self._coded(queries.ratings) if queries.is_history else self._targets
 
-    def _kernel(self, queries: CSR) -> Kernel:
+    def _kernel(self, queries: Side) -> Kernel:
         middle, width = self._scale
         if width > _WIDEST_KLCF_SCALE:
             raise ValueError(
@@ -88,6 +90,6 @@ class KLCF(Counting):
             self._between_y.kernel,
             self._between_y.levels,
             self.oriented.y.means,
-            (moments(queries), moments(self.oriented.x)),
+            (moments(queries.ratings), moments(self.oriented.x)),
             middle,
         )

@@ -1,13 +1,15 @@
 """The base class of measures over co-ratings. A pair without any has similarity 0."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from ..data._csr import CSR
+from ..data.oriented import Side
 from ..runtime import checks
 from ..runtime.arrays import Floats
+from ..runtime.lazy import lazy
 from ..runtime.memory import require_memory
 from ._co_rating import CoRatingKernel
 from ._kernel import Groups, Kernel
@@ -25,32 +27,32 @@ class CoRating(Measure):
     KERNEL: ClassVar[type[CoRatingKernel]]
     FORMULA: ClassVar[int] = Formula.PLAIN
 
-    def _values(self, csr: CSR) -> CSR:
-        """The lists of x, or of new users, with the values that the kernel sums."""
-        return csr
+    def _values(self, side: Side) -> CSR:
+        """The rows of x, or of new users, with the values that the kernel sums."""
+        return side.ratings
 
     def _factors(self, counts: Floats) -> Floats:
         """What multiplies the similarity of a pair with that many co-ratings."""
         return np.ones_like(counts)
 
-    def _kernel(self, queries: CSR) -> Kernel:
+    def _kernel(self, queries: Side) -> Kernel:
         return self.KERNEL(*self._arguments(queries))
 
-    def _arguments(self, queries: CSR) -> tuple[CSR, CSR, Groups, Floats, Floats, int]:
+    def _arguments(self, queries: Side) -> tuple[CSR, CSR, Groups, Floats, Floats, int]:
         return self._query_ratings(queries), self._y_ratings, *self._of_targets, self.FORMULA
 
-    def _query_ratings(self, queries: CSR) -> CSR:
-        # Transposing twice sorts each list.
-        by_y = self._y_ratings if queries is self.oriented.x else self._values(queries).transposed()
+    def _query_ratings(self, queries: Side) -> CSR:
+        # Transposing twice sorts each row.
+        by_y = self._values(queries).transposed() if queries.is_history else self._y_ratings
         return by_y.transposed()
 
-    @cached_property
+    @lazy
     def _y_ratings(self) -> CSR:
         size = self.oriented.x.n_entries
         require_memory(_BYTES_PER_RATING * size, f"Indexing {size:,} ratings by co-rating")
-        return self._values(self.oriented.x).transposed()
+        return self._values(self.oriented.x_side).transposed()
 
-    @cached_property
+    @lazy
     def _of_targets(self) -> tuple[Groups, Floats, Floats]:
         sizes = self.oriented.x.sizes.astype(np.float64)
         factors = np.r_[0, self._factors(np.arange(1, sizes.max() + 1))]
@@ -60,7 +62,7 @@ class CoRating(Measure):
     @property
     def _scale(self) -> tuple[float, float]:
         """The middle of the rating scale, and its width."""
-        lowest, highest = self.oriented.ratings.scale
+        lowest, highest = self.oriented.ratings.span
         if not np.isfinite(highest - lowest):
             raise ValueError(f"This measure needs a finite rating scale, got {(lowest, highest)}.")
         return (lowest + highest) / 2, highest - lowest

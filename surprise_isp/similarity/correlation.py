@@ -1,14 +1,15 @@
 """Cosines over the co-ratings, which differ in what they subtract from a rating first."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from ..data._csr import CSR
+from ..data.oriented import Side
 from ..runtime import checks
 from ..runtime.arrays import Floats
+from ..runtime.lazy import lazy
 from ._co_rating import centred
 from ._sums import PearsonKernel, ProductKernel
 from .co_rating import MIN_SUPPORT, CoRating
@@ -33,13 +34,13 @@ class CentredCosine(CoRating):
     KERNEL = ProductKernel
 
     @abstractmethod
-    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
+    def _offsets(self, side: Side) -> tuple[Floats, Floats]:
         """What to subtract for each row, and for each y."""
 
-    def _values(self, csr: CSR) -> CSR:
-        return centred(csr, *self._offsets(csr), self._noise)
+    def _values(self, side: Side) -> CSR:
+        return centred(side.ratings, *self._offsets(side), self._noise)
 
-    @cached_property
+    @lazy
     def _noise(self) -> float:
         return 1e-12 * float(np.abs(self.oriented.x.means).max())
 
@@ -47,8 +48,8 @@ class CentredCosine(CoRating):
 class PCC(CentredCosine):
     """Centred on each side's mean over all its ratings."""
 
-    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
-        return csr.means, np.zeros(csr.n_columns)
+    def _offsets(self, side: Side) -> tuple[Floats, Floats]:
+        return side.ratings.means, np.zeros(side.ratings.n_columns)
 
 
 class SPCC(PCC):
@@ -62,15 +63,15 @@ class SPCC(PCC):
 class CPCC(CentredCosine):
     """Centred on the middle of the rating scale."""
 
-    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
-        return np.full(csr.n_rows, self._scale[0]), np.zeros(csr.n_columns)
+    def _offsets(self, side: Side) -> tuple[Floats, Floats]:
+        return np.full(side.ratings.n_rows, self._scale[0]), np.zeros(side.ratings.n_columns)
 
 
 class AdjustedCosine(CentredCosine):
     """Centred on the mean of the shared user (or item)."""
 
-    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
-        return np.zeros(csr.n_rows), self.oriented.y.means
+    def _offsets(self, side: Side) -> tuple[Floats, Floats]:
+        return np.zeros(side.ratings.n_rows), self.oriented.y.means
 
 
 class ShrunkCosine(CoRating):
@@ -90,7 +91,5 @@ class PearsonBaseline(CentredCosine, ShrunkCosine):
     SURPRISE_RULES = True
     USES_BASELINES = True
 
-    def _offsets(self, csr: CSR) -> tuple[Floats, Floats]:
-        return self.oriented.biases(csr), self.oriented.baselines().mean + self.oriented.biases(
-            self.oriented.y
-        )
+    def _offsets(self, side: Side) -> tuple[Floats, Floats]:
+        return side.biases(), self.oriented.baselines().mean + self.oriented.y_side.biases()

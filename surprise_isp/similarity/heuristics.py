@@ -1,12 +1,13 @@
 """Measures that sum a hand-made function of each pair of co-ratings."""
 
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from ..data._csr import CSR
+from ..data.oriented import Side
 from ..runtime.arrays import Floats
+from ..runtime.lazy import lazy
 from ._heuristics import NhsmKernel, OsKernel, PipKernel, TermKernel
 from ._kernel import Kernel
 from .co_rating import CoRating
@@ -19,19 +20,20 @@ def moments(csr: CSR) -> Floats:
 class Heuristic(CoRating):
     TERMS: ClassVar[type[TermKernel]]
 
-    def _kernel(self, queries: CSR) -> Kernel:
-        both = moments(queries), moments(self.oriented.x)
+    def _kernel(self, queries: Side) -> Kernel:
+        both = moments(queries.ratings), moments(self.oriented.x)
         arguments = self._arguments(queries)
         return self.TERMS(arguments, self._distinct, self.oriented.y.means, both, self._scale)
 
-    def _query_ratings(self, queries: CSR) -> CSR:
-        return queries.transposed().transposed()
+    def _query_ratings(self, queries: Side) -> CSR:
+        return queries.ratings.transposed().transposed()
 
-    @cached_property
+    @lazy
     def _distinct(self) -> Floats:
         return np.unique(self.oriented.x.data)
 
-    def _values(self, csr: CSR) -> CSR:
+    def _values(self, side: Side) -> CSR:
+        csr = side.ratings
         return csr.with_data(self._distinct.searchsorted(csr.data).astype(np.float64))
 
 
@@ -52,8 +54,8 @@ class OS(Heuristic):
 
     TERMS = OsKernel
 
-    def _kernel(self, queries: CSR) -> Kernel:
-        lowest, highest = self.oriented.ratings.scale
+    def _kernel(self, queries: Side) -> Kernel:
+        lowest, highest = self.oriented.ratings.span
         if lowest < 0:
             raise ValueError(
                 "The os measure divides by the larger of two ratings, so it cannot take negative "

@@ -1,12 +1,13 @@
 """Symmetric KL similarities between histograms of ratings."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import ClassVar
 
 from ..data._csr import CSR
+from ..data.oriented import Side
 from ..runtime import checks
 from ..runtime.arrays import Floats, Ids
+from ..runtime.lazy import lazy
 from ._histogram_kl import HistogramKernel, Histograms, distinct_histograms, z_bins
 from ._kernel import Kernel
 from .levels import level_codes, rating_levels
@@ -23,11 +24,11 @@ class HistogramKL(Measure):
     def _bins(self, csr: CSR) -> tuple[Ids, int]:
         """The bin of each rating, and the number of bins."""
 
-    def _kernel(self, queries: CSR) -> Kernel:
-        described = self._targets if queries is self.oriented.x else self._describe(queries)
+    def _kernel(self, queries: Side) -> Kernel:
+        described = self._describe(queries.ratings) if queries.is_history else self._targets
         return HistogramKernel(described, self._targets)
 
-    @cached_property
+    @lazy
     def _targets(self) -> Histograms:
         return self._describe(self.oriented.x).as_targets()
 
@@ -61,7 +62,7 @@ class KL(HistogramKL):
 
     OPTIONS: ClassVar = {"delta": smoothing(ZHAO_DELTA)}
 
-    @cached_property
+    @lazy
     def levels(self) -> Floats:
         return rating_levels(self.oriented.ratings)
 

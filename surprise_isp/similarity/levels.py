@@ -13,7 +13,7 @@ N_BINS = 10
 def rating_levels(ratings: Ratings) -> Floats:
     """The steps of the scale; or else the distinct ratings; or else the centres of equal bins."""
     distinct = np.unique(ratings.by_user.data)
-    lowest, highest = ratings.scale if np.isfinite(ratings.scale).all() else distinct[[0, -1]]
+    lowest, highest = ratings.span if np.isfinite(ratings.span).all() else distinct[[0, -1]]
     if len(distinct) > MOST_LEVELS:
         centres: Floats = lowest + (np.arange(N_BINS) + 0.5) * ((highest - lowest) / N_BINS)
         return centres

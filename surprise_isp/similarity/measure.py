@@ -2,16 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..data._csr import CSR
-from ..data.oriented import OrientedRatings
+from ..data.oriented import OrientedRatings, Side
 from ..runtime import checks
 from ..runtime._select import top_ids
 from ..runtime.arrays import Floats
+from ..runtime.lazy import lazy
 from ..runtime.memory import require_memory
 from ..runtime.threads import run_blocks
 from ._kernel import Kernel, MatrixKernel
@@ -30,33 +29,44 @@ def smoothing(default: float) -> Option:
 
 
 class Measure(ABC):
-    """A similarity between the x's of a view. `options` holds a value for each of `OPTIONS`."""
+    """A similarity between the x's. `options` holds a value for each of `OPTIONS`."""
 
     OPTIONS: ClassVar[dict[str, Option]] = {}
     SURPRISE_RULES: ClassVar[bool] = False
     USES_BASELINES: ClassVar[bool] = False
+    is_given: ClassVar[bool] = False
 
     def __init__(self, oriented: OrientedRatings, options: dict[str, Any], name: str = "") -> None:
         self.oriented, self.options, self.name = oriented, options, name
 
     @abstractmethod
-    def _kernel(self, queries: CSR) -> Kernel:
-        """Compares those lists of ratings with `view.x`, whose statistics they leave alone."""
+    def _kernel(self, queries: Side) -> Kernel:
+        """Compares the queries with the x's, whose statistics they leave alone."""
 
-    @cached_property
+    @lazy
     def kernel(self) -> Kernel:
-        kernel = self._kernel(self.oriented.x)
+        kernel = self._kernel(self.oriented.x_side)
         kernel.surprise_rules = self.SURPRISE_RULES
         return kernel
 
-    def kernel_for(self, queries: CSR) -> Kernel:
-        """For `view.x`, or for the histories of new users."""
-        if queries is self.oriented.x:
+    def kernel_for(self, queries: Side) -> Kernel:
+        """For the x's themselves, or for the histories of new users."""
+        if not queries.is_history:
             return self.kernel
         kernel = self._kernel(queries)
         kernel.surprise_rules = self.kernel.surprise_rules
-        kernel.set_selves(np.full(queries.n_rows, -1, np.int32))
+        kernel.set_selves(np.full(queries.ratings.n_rows, -1, np.int32))
         return kernel
+
+    def name_for(self, query: int) -> str:
+        """What to call the similarities of that query in an explanation."""
+        return self.name
+
+    def row(self, query: int) -> Floats:
+        rows = np.empty((1, self.oriented.x.n_rows))
+        self.kernel.write_rows(rows, query)
+        row: Floats = rows[0]
+        return row
 
     def matrix(self, n_threads: int | None) -> Floats:
         n, kernel = self.oriented.x.n_rows, self.kernel
@@ -71,9 +81,7 @@ class Measure(ABC):
 
     def nearest(self, query: int, k: int) -> tuple[list[int], list[float]]:
         """The k most similar others and their similarities, zero and negative ones included."""
-        rows = np.empty((1, self.oriented.x.n_rows))
-        self.kernel.write_rows(rows, query)
-        row = rows[0]
+        row = self.row(query)
         row[query] = -np.inf
         ids = top_ids(row, min(k, len(row)), rounded=not self.kernel.surprise_rules)
         return ids, row[ids].tolist()
@@ -82,10 +90,22 @@ class Measure(ABC):
 class GivenMatrix(Measure):
     """A matrix in place of a measure, ranked by that measure's rules."""
 
-    def __init__(self, matrix: Floats, replaced: Measure) -> None:
-        super().__init__(replaced.oriented, {}, "sim")
-        self.kernel = MatrixKernel(matrix)
-        self.kernel.surprise_rules = replaced.SURPRISE_RULES
+    is_given = True
 
-    def _kernel(self, queries: CSR) -> Kernel:
-        raise ValueError("The assigned or edited .sim has no row for a new user.")
+    def __init__(self, matrix: Floats, replaced: Measure, is_edited: Callable[[], bool]) -> None:
+        super().__init__(replaced.oriented, {}, replaced.name)
+        self._matrix, self._replaced, self._is_edited = matrix, replaced, is_edited
+
+    @lazy
+    def kernel(self) -> Kernel:
+        kernel = MatrixKernel(self._matrix)
+        kernel.surprise_rules = self._replaced.SURPRISE_RULES
+        return kernel
+
+    def _kernel(self, queries: Side) -> Kernel:
+        if self._is_edited():
+            raise ValueError("The assigned or edited .sim has no row for a new user.")
+        return self._replaced.kernel_for(queries)
+
+    def name_for(self, query: int) -> str:
+        return self.name if np.array_equal(self.row(query), self._replaced.row(query)) else "sim"

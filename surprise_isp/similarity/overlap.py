@@ -1,22 +1,22 @@
 """Measures of who rated what, alone or times the agreement of the ratings."""
 
-from functools import cached_property
-
 from ..data._csr import CSR
+from ..data.oriented import Side
+from ..runtime.lazy import lazy
 from ._kernel import Kernel
 from ._sums import CountKernel, DifferenceKernel, Formula, ProductKernel
 from .co_rating import CoRating
 
 
 class Counting(CoRating):
-    """Counts need neither the ratings nor an order, so the trainset's lists serve as they are."""
+    """Counts need neither the ratings nor an order, so the trainset's rows serve as they are."""
 
     KERNEL = CountKernel
 
-    def _query_ratings(self, queries: CSR) -> CSR:
-        return queries
+    def _query_ratings(self, queries: Side) -> CSR:
+        return queries.ratings
 
-    @cached_property
+    @lazy
     def _y_ratings(self) -> CSR:
         return self.oriented.y
 
@@ -51,7 +51,7 @@ class JMSD(CoRating):
 
     FORMULA = Formula.JACCARD
 
-    def _kernel(self, queries: CSR) -> Kernel:
+    def _kernel(self, queries: Side) -> Kernel:
         kernel = DifferenceKernel(*self._arguments(queries))
         kernel.scale_width = self._scale[1]
         return kernel

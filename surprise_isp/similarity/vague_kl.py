@@ -1,14 +1,15 @@
 """Zhao's similarity between vague sets of likes."""
 
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from ..data._csr import CSR
+from ..data.oriented import Side
 from ..data.ratings import ABOVE_MARGIN
 from ..runtime import checks
 from ..runtime.arrays import Floats
+from ..runtime.lazy import lazy
 from ._kernel import Groups, Kernel
 from ._vague_kl import VagueKernel, count_likes, vague_table
 from .measure import Measure, Option, smoothing
@@ -25,11 +26,11 @@ class VagueKL(Measure):
 
     OPTIONS: ClassVar = {"alpha": Option(True, checks.flag), "delta": smoothing(ZHAO_DELTA)}
 
-    def _kernel(self, queries: CSR) -> Kernel:
-        described = self._targets if queries is self.oriented.x else self._describe(queries)
+    def _kernel(self, queries: Side) -> Kernel:
+        described = self._describe(queries.ratings) if queries.is_history else self._targets
         return VagueKernel(described, self._targets, self.options["alpha"], self.options["delta"])
 
-    @cached_property
+    @lazy
     def _targets(self) -> tuple[Groups, Floats, Floats]:
         return self._describe(self.oriented.x)
 

@@ -1,0 +1,132 @@
+"""What a fit leaves behind."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from surprise import Trainset
+
+from ..data.baselines import BaselineOptions, Baselines
+from ..data.oriented import OrientedRatings
+from ..data.ratings import Ratings
+from ..recommend.ranking import Ranker
+from ..runtime._cache import CacheBudget
+from ..runtime.lazy import lazy, without_lazy
+from ..similarity.measure import Measure
+from ..similarity.registry import MeasureChoice
+
+
+class NotFittedError(ValueError, AttributeError):
+    """Also an AttributeError, so that `hasattr(algo, "sim")` is False before `fit`."""
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    user_based: bool
+    measure: MeasureChoice
+    baselines: BaselineOptions
+    cache_mb: float
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The ratings, the options that they were fitted with, and what follows from the two.
+
+    `learned` is whatever the class adds. Kernels and caches are built on first use, and are
+    never pickled.
+    """
+
+    ratings: Ratings
+    options: FitOptions
+    learned: Any = None
+    # From an overridden `compute_baselines`.
+    given_baselines: Baselines | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_lazy(self)
+
+    @lazy
+    def cache(self) -> CacheBudget:
+        return CacheBudget(int(min(self.options.cache_mb * 10**6, 2**62)))
+
+    @lazy
+    def oriented(self) -> OrientedRatings:
+        baselines = _Baselines(self.ratings, self.options.baselines, self.given_baselines)
+        return OrientedRatings(self.ratings, self.options.user_based, baselines)
+
+    @lazy
+    def measure(self) -> Measure:
+        return self.options.measure.build(self.oriented)
+
+    @lazy
+    def ranker(self) -> Ranker:
+        return Ranker(self.ratings, self.cache)
+
+    @lazy
+    def warned_about(self) -> set[str]:
+        """What the user has been told already."""
+        return set()
+
+    @lazy
+    def _latest_measures(self) -> dict[bool, tuple[MeasureChoice, Measure]]:
+        return {}
+
+    def other_measure(self, user_based: bool, choice: MeasureChoice) -> Measure:
+        """Any measure on either side. The latest of each side is kept for the next call."""
+        latest = self._latest_measures.get(user_based)
+        if latest is None or latest[0] != choice:
+            same_side = user_based == self.options.user_based
+            oriented = self.oriented if same_side else self.oriented.flipped()
+            latest = self._latest_measures[user_based] = choice, choice.build(oriented)
+        return latest[1]
+
+
+@dataclass(frozen=True, eq=False)
+class _Baselines:
+    """Fits them when first called. A bound method would tie the model into a reference cycle."""
+
+    ratings: Ratings
+    options: BaselineOptions
+    given: Baselines | None
+
+    @lazy
+    def _fitted(self) -> Baselines:
+        return self.given or self.options.fit(self.ratings)
+
+    def __call__(self) -> Baselines:
+        return self._fitted
+
+
+@dataclass(frozen=True, eq=False)
+class FittedState:
+    """All that an algorithm knows after `fit`.
+
+    It is replaced whole, by one assignment, and each call takes it once. So a failed fit changes
+    nothing, and no call sees parts of two models.
+
+    Surprise's programs may change `assigned` attributes, and edit in place the arrays that they
+    were `lent`. Both are read through `attributes.py` alone.
+    """
+
+    trainset: Trainset
+    model: Model
+    assigned: Mapping[str, Any] = field(default_factory=dict)
+    lent: dict[str, Any] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_lazy(self)
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        lent = {name: value for name, value in values["lent"].items() if value is not None}
+        vars(self).update(values, lent=lent)
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """What estimates are clipped to. As in Surprise, a later change to it counts."""
+        lowest, highest = self.trainset.rating_scale
+        return lowest, highest
+
+    @lazy
+    def engines(self) -> dict[Any, Any]:
+        """The latest engine, under the options that it was built for."""
+        return {}

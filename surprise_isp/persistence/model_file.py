@@ -1,0 +1,56 @@
+"""What a model file holds: the ratings, the settings, and what took long to learn from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..data.ratings import Ratings
+from ..runtime.arrays import Arrays
+from ..runtime.files import StrPath
+from .archive import ModelFileError, check_replaceable, read_archive, write_archive
+from .migrations import FORMAT_VERSION, migrated
+from .stored_ratings import pack_ratings, read_scale, unpack_ratings
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    """`options` are for the algorithm's constructor. `arrays` are unchecked when read."""
+
+    algorithm: str
+    options: dict[str, Any]
+    ratings: Ratings
+    clipping_scale: tuple[float, float]
+    arrays: Arrays
+
+
+def write_model(path: StrPath, model: StoredModel) -> None:
+    of_ratings, arrays = pack_ratings(model.ratings)
+    settings = {
+        "format_version": FORMAT_VERSION,
+        "algorithm": model.algorithm,
+        "options": model.options,
+        "clipping_scale": [float(bound) for bound in model.clipping_scale],
+    }
+    check_replaceable(path)
+    write_archive(path, settings | of_ratings, arrays | model.arrays)
+
+
+def read_model(path: StrPath, restore: Callable[[StoredModel], _T]) -> _T:
+    """What `restore` makes of the file. Whatever it finds wrong is the file's fault."""
+    settings, arrays = read_archive(path)
+    version = settings.get("format_version")
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+        raise ModelFileError(
+            f"{path} has format version {version!r}, and this surprise_isp reads up to version "
+            f"{FORMAT_VERSION}. Upgrade surprise_isp to open a newer file."
+        )
+    try:
+        settings, arrays = migrated(version, settings, arrays)
+        ratings, scale = unpack_ratings(settings, arrays), read_scale(settings["clipping_scale"])
+        stored = StoredModel(settings["algorithm"], settings["options"], ratings, scale, arrays)
+        return restore(stored)
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise ModelFileError(f"{path} is not a valid model file: {problem}") from error

@@ -1,0 +1,41 @@
+"""Attributes that are built on first use, once, however many threads ask."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+_T = TypeVar("_T")
+
+# A lock for each attribute that is being built. A forked child has none of the threads that hold
+# them, so it starts afresh. `functools.cached_property` would hang there before Python 3.12.
+_building: dict[tuple[int, str], threading.RLock] = {}
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_building.clear)
+
+
+class lazy(Generic[_T]):
+    def __init__(self, build: Callable[[Any], _T]) -> None:
+        self._build, self._name, self.__doc__ = build, build.__name__, build.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> _T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        key, values = (id(instance), self._name), vars(instance)
+        with _building.setdefault(key, threading.RLock()):
+            try:
+                if self._name not in values:
+                    values[self._name] = self._build(instance)
+            finally:
+                _building.pop(key, None)
+        value: _T = values[self._name]
+        return value
+
+
+def without_lazy(instance: object) -> dict[str, Any]:
+    """The attributes that cannot be built again, for pickling."""
+    return {
+        name: value
+        for name, value in list(vars(instance).items())
+        if not isinstance(getattr(type(instance), name, None), lazy)
+    }
