@@ -16,7 +16,8 @@ def write_rows(
     users: Ids,
     items: Ids,
     ratings: Floats,
-    timestamps: list[Any] | None = None,
+    with_times: bool,
+    times: Floats | None,
 ) -> list[tuple[Any, ...]]: ...
 def inner_ids(inner_of: dict[Any, int], raw_ids: list[Any]) -> Ids: ...
 def inner_pairs(

@@ -4,6 +4,7 @@ cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
+from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t
 
 from ..runtime._portable cimport allow_interrupt
@@ -76,18 +77,20 @@ def write_rows(
     const int32_t[::1] users,
     const int32_t[::1] items,
     const double[::1] ratings,
-    list timestamps=None,
+    bint with_times,
+    const double[::1] times,
 ):
-    """(user, item, rating) tuples, with a fourth field where `timestamps` is given."""
+    """(user, item, rating) tuples, on request with the time or None as a fourth field."""
     cdef Py_ssize_t t
     cdef list rows = []
     for t in range(users.shape[0]):
         allow_interrupt(t)
         user, item = user_ids[users[t]], item_ids[items[t]]
-        if timestamps is None:
+        if not with_times:
             rows.append(untracked((user, item, ratings[t])))
         else:
-            rows.append(untracked((user, item, ratings[t], timestamps[t])))
+            time = None if times is None or isnan(times[t]) else <object>times[t]
+            rows.append(untracked((user, item, ratings[t], time)))
     return rows
 
 

@@ -1,6 +1,7 @@
 """Ratings as three columns, in the order of their source."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -8,9 +9,10 @@ from numpy.typing import NDArray
 from ..runtime.arrays import Floats, Ids
 from ..runtime.memory import require_memory
 from ._csr import group, number_by_appearance
-from ._objects import write_rows
+from ._objects import read_rows, write_rows
 from .ids import IdMap, RawId
 from .ratings import Ratings, Times
+from .times import if_varied, to_seconds
 from .trainset import ArrayTrainset
 
 Rows = NDArray[Any] | slice
@@ -28,8 +30,6 @@ class RatingColumns:
     users: Ids
     items: Ids
     ratings: Floats
-    # An Arrow column, as the source had it.
-    timestamps: Any = None
     # In seconds, and NaN for a rating without one. None if the source has no usable times.
     times: Floats | None = None
     # Why the source's time column could not be read, for whatever needs it.
@@ -39,7 +39,7 @@ class RatingColumns:
         return len(self.ratings)
 
     def take(self, rows: Rows) -> "RatingColumns":
-        """Those rows, without their timestamps."""
+        """Those rows, without their times."""
         return RatingColumns(
             self.user_ids, self.item_ids, self.users[rows], self.items[rows], self.ratings[rows]
         )
@@ -73,14 +73,34 @@ class RatingColumns:
 
     def python_rows(self, with_timestamps: bool) -> list[tuple[Any, ...]]:
         require_memory(_PYTHON_BYTES_PER_ROW * len(self), f"A list of {len(self):,} ratings")
-        timestamps = None
-        if with_timestamps:
-            timestamps = (
-                [None] * len(self) if self.timestamps is None else self.timestamps.to_pylist()
-            )
-        return write_rows(
-            self.user_ids, self.item_ids, self.users, self.items, self.ratings, timestamps
-        )
+        columns = self.user_ids, self.item_ids, self.users, self.items, self.ratings
+        return write_rows(*columns, with_timestamps, self.times if with_timestamps else None)
+
+
+class ListedColumns(RatingColumns):
+    """The columns of Surprise's rows. Their times are parsed on first use, as few callers ask."""
+
+    def __init__(self, rows: list[tuple[Any, ...]], time_problem: str = "") -> None:
+        """`time_problem` says why the rows have no times, if that is known."""
+        names = ("user_ids", "item_ids", "users", "items", "ratings")
+        vars(self).update(zip(names, read_rows(rows), strict=True))
+        self._rows, self._known_problem = rows, time_problem
+
+    @cached_property
+    def _parsed(self) -> tuple[Floats | None, str]:
+        try:
+            times = if_varied(to_seconds([row[3] for row in self._rows]))
+        except ValueError as error:
+            return None, str(error)
+        return times, self._known_problem if times is None else ""
+
+    @property
+    def times(self) -> Floats | None:
+        return self._parsed[0]
+
+    @property
+    def time_problem(self) -> str:
+        return self._parsed[1]
 
 
 def renumber(codes: Ids, raw_ids: list[RawId]) -> list[RawId]:

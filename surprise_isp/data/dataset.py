@@ -6,8 +6,7 @@ from typing import Any
 from surprise import Dataset, Reader
 from surprise.dataset import DatasetAutoFolds
 
-from ._objects import read_rows
-from .columns import RatingColumns
+from .columns import ListedColumns, RatingColumns
 from .trainset import ArrayTrainset
 
 
@@ -41,7 +40,8 @@ def columns_of(data: Dataset) -> RatingColumns:
         return data._table
     if not hasattr(data, "raw_ratings"):
         raise TypeError(f"Expected a Surprise Dataset with raw_ratings, got {type(data).__name__}.")
-    return RatingColumns(*read_rows(list(data.raw_ratings)))
+    problem = data._table.time_problem if isinstance(data, ArrayDataset) else ""
+    return ListedColumns(list(data.raw_ratings), problem)
 
 
 def describe(data: Dataset) -> str:

@@ -35,7 +35,7 @@ def load_ratings(
         rating_scale: (lowest, highest). By default, the range of the ratings.
         encoding, sep: Override what is found in the text. A `sep` of " " is any run of spaces.
         decimal: "," or ".", for text where "1,250" could be either.
-        day_first: For text where 01/02/2024 could be either, and decides which rating is later.
+        day_first: For text where 01/02/2024 could be either.
     """
     from .opening import open_source
     from .tables import rating_table, report

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..data._csr import group, merge_repeats
 from ..data.columns import RatingColumns, renumber
 from ..data.ids import RawId
-from ..runtime.arrays import Flags, Ids
+from ..data.times import if_varied, parse_times
+from ..runtime.arrays import Ids
 from ..runtime.checks import warn
 from .columns import ColumnRequest
 from .opening import open_source
+from .repeats import latest_rows
 from .source import Source
 from .values import read_ids, read_ratings, require_ids
 
@@ -30,34 +31,25 @@ def rating_table(
         user_ids, users = [None], np.where(items < 0, -1, 0).astype(np.int32)
     require_ids(source, "item", items, rated)
     require_ids(source, "user", users, rated)
-    timestamps = source.columns["timestamp"]() if "timestamp" in source.columns else None
+    parsed = None
+    if "timestamp" in source.columns:
+        clock = source.columns["clock"]() if "clock" in source.columns else None
+        parsed = parse_times(source.columns["timestamp"](), day_first, clock)
     pa.default_memory_pool().release_unused()
 
     n_empty = int(np.count_nonzero(~rated & ((users >= 0) | (items >= 0))))
-    table = _only(RatingColumns(user_ids, item_ids, users, items, ratings, timestamps), rated)
-    n_rated = len(table)
-    if _has_repeats(table):
-        from .repeats import latest_rows
-
-        table = _only(table, latest_rows(table, source, np.flatnonzero(rated), day_first))
+    table = RatingColumns(user_ids, item_ids, users, items, ratings)
+    kept = latest_rows(table, rated, parsed, source)
+    rows = slice(None) if kept.all() else kept
+    table = table.take(rows)
+    if parsed and (problem := parsed.problem(kept)):
+        table = replace(table, time_problem=str(source.error(*problem)))
+        source.notes.append(f"The ratings are loaded without times. {table.time_problem}")
+    elif parsed:
+        table = replace(table, times=if_varied(parsed.readings[0][rows]))
     user_ids, item_ids = renumber(table.users, user_ids), renumber(table.items, item_ids)
-    return replace(table, user_ids=user_ids, item_ids=item_ids), n_empty, n_rated - len(table)
-
-
-def _only(table: RatingColumns, rows: Flags) -> RatingColumns:
-    if rows.all():
-        return table
-    timestamps = table.timestamps
-    if timestamps is not None:
-        if timestamps.type == pa.string_view():
-            timestamps = timestamps.cast(pa.large_string())
-        timestamps = timestamps.filter(rows)
-    return replace(table.take(rows), timestamps=timestamps)
-
-
-def _has_repeats(table: RatingColumns) -> bool:
-    lists = group(table.users, table.items, table.ratings, len(table.user_ids), len(table.item_ids))
-    return merge_repeats(lists) is not lists
+    n_repeats = int(np.count_nonzero(rated)) - len(table)
+    return replace(table, user_ids=user_ids, item_ids=item_ids), n_empty, n_repeats
 
 
 def report(source: Source, n_empty: int = 0, n_repeats: int = 0) -> None:

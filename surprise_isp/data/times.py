@@ -1,0 +1,314 @@
+"""Turns a column of times, in any usual spelling, into seconds since 1970 in UTC."""
+
+import datetime
+import math
+import numbers
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import Flags, Floats
+
+# Sorts before every time, and before NaN where that counts as the oldest.
+UNREADABLE = -math.inf
+
+_NUMBER = r"^[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?$"
+_MISSING = re.compile(r"|na|n/a|#n/a|nan|nat|null|none|\\n|-|0000-00-00.*", re.I)
+_CLOCK = (
+    r"(?s)^(?P<before>.*?)T?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"[\s\x{a0}\x{202f}]*(?P<half>[AaPp]\.?[Mm]\b\.?)?(?P<after>.*)$"
+)
+_NUMERIC_DATE = re.compile(r"(?<![\d:+-])(\d{4}|\d\d?)([-/. ]) ?(\d\d?)(?:\2|,) ?(\d{4}|\d\d?)\b")
+# dateutil reads GMT+0100 as an hour behind, as POSIX does; JavaScript means an hour ahead.
+_BEFORE_OFFSET = re.compile(r"\b(GMT|UTC)\s*(?=[-+]\d)|\(\D*\)$|\[.*\]$")
+_ZONE_HOURS = {
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3},
+}
+_1973, _2100 = 1e8, 4.1e9
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+@dataclass(frozen=True)
+class ParsedTimes:
+    """Each plausible reading of a column, with NaN for a missing time, and why there are several.
+
+    `column` holds the values as they were given.
+    """
+
+    column: Any
+    readings: list[Floats]
+    doubt: str = ""
+
+    def problem(self, rows: Flags | None = None) -> tuple[int, str] | None:
+        """The first of the rows whose time is not certain, and the cause."""
+        first, *others = self.readings
+        for doubtful in (first == UNREADABLE, *((first < o) | (first > o) for o in others)):
+            if rows is not None:
+                doubtful &= rows
+            if doubtful.any():
+                row = int(doubtful.argmax())
+                return row, self.cause(row)
+        return None
+
+    def cause(self, row: int) -> str:
+        value = self.column[row]
+        shown = str(value.as_py() if hasattr(value, "as_py") else value)
+        unreadable = self.readings[0][row] == UNREADABLE
+        return f"the time {shown!r} {'is unreadable.' if unreadable else self.doubt}"
+
+
+def to_seconds(values: list[Any]) -> Floats:
+    """Numbers, dates as text, or datetimes, as seconds. None becomes NaN."""
+    if all(kind is type(None) or issubclass(kind, numbers.Real) for kind in set(map(type, values))):
+        parsed = _from_numbers(values, np.array(values, np.float64))
+    else:
+        import pyarrow as pa
+
+        texts = [None if value is None else str(value) for value in values]
+        parsed = parse_times(pa.chunked_array([texts], pa.large_string()))
+    if problem := parsed.problem():
+        raise ValueError(problem[1][0].upper() + problem[1][1:])
+    return parsed.readings[0]
+
+
+def if_varied(seconds: Floats) -> Floats | None:
+    """Times that are all the same order nothing, so they count as none."""
+    return seconds if len(seconds) and np.fmin.reduce(seconds) < np.fmax.reduce(seconds) else None
+
+
+def show_time(seconds: float) -> str:
+    """The day, or the number itself if it is too small or large to be Unix time."""
+    if not _1973 <= seconds <= _2100:
+        return f"{seconds:.10g}"
+    return str(datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc).date())
+
+
+def parse_times(column: Any, day_first: bool | None = None, clock: Any = None) -> ParsedTimes:
+    """Reads a chunked Arrow column. `clock` is a second one with the time of day."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(column.type):
+        values = column.type.value_type
+        values = pa.large_string() if values == pa.string_view() else values
+        column = column.cast(pa.dictionary(pa.int32(), values)).cast(values)
+    if pa.types.is_date(column.type) and clock is None:
+        column = column.cast(pa.timestamp("ms"))
+    if pa.types.is_timestamp(column.type) and clock is None:
+        return ParsedTimes(column, [_floats(column)])
+    if clock is None and (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        return _from_numbers(column, _floats(column))
+    try:
+        if clock is not None:
+            if pa.types.is_timestamp(column.type):
+                column = column.cast(pa.date32())
+            day, clock, space = (c.cast(pa.large_string()) for c in (column, clock, pa.scalar(" ")))
+            column = pc.binary_join_element_wise(day, clock.fill_null(""), space)
+        elif column.type != pa.string():
+            column = column.cast(pa.large_string())
+    except pa.ArrowException:
+        return ParsedTimes(column, [np.full(len(column), UNREADABLE)])
+
+    # Most columns are wholly numbers or ISO 8601, which Arrow reads fastest.
+    for kind in (pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        try:
+            # A cast that fails is slow, so a few rows go first.
+            column[:20].cast(kind)
+            seconds = _floats(column, kind)
+        except pa.ArrowInvalid:
+            continue
+        if pa.types.is_timestamp(kind):
+            return ParsedTimes(column, [seconds])
+        return _from_numbers(column, seconds)
+    return _from_text(column, day_first)
+
+
+def _floats(column: Any, kind: Any = None) -> Floats:
+    """Numbers as they are and timestamps in seconds, after a cast to `kind`; NaN for null."""
+    import pyarrow as pa
+
+    result, start = np.empty(len(column)), 0
+    kind = kind or column.type
+    is_timestamp = pa.types.is_timestamp(kind)
+    for chunk in column.chunks:
+        chunk = chunk.cast(kind)
+        chunk = chunk.view(pa.int64()) if is_timestamp else chunk
+        part, start = result[start : start + len(chunk)], start + len(chunk)
+        # `to_numpy` would import pandas, which takes longer than reading a million rows.
+        if chunk.null_count:
+            part[:] = np.nan
+            part[_flags(chunk.is_valid())] = np.from_dlpack(chunk.drop_null())
+        elif len(chunk):
+            part[:] = np.from_dlpack(chunk)
+    if is_timestamp:
+        result /= _PER_SECOND[kind.unit]
+    return result
+
+
+def _flags(array: Any) -> Flags:
+    return np.from_dlpack(array.cast("uint8")).view(np.bool_)
+
+
+def _from_numbers(column: Any, values: Floats) -> ParsedTimes:
+    """Unix time in any unit from seconds to nanoseconds, or dates written as 20240131."""
+    lowest, highest = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=0)
+    if math.isinf(lowest) or math.isinf(highest):
+        finite = np.isfinite(values)
+        seconds = np.where(np.isnan(values), np.nan, UNREADABLE)
+        if finite.any():
+            seconds[finite] = _from_numbers(column, values[finite]).readings[0]
+        return ParsedTimes(column, [seconds])
+    if lowest in (0, -1) and highest > 19e6:
+        # Among real dates, these two stand for an unknown one.
+        others = np.where((values == 0) | (values == -1), np.nan, values)
+        if (least := np.fmin.reduce(others)) > 19e6:
+            values, lowest = others, least
+    for per_day in (1, 1e4, 1e6):
+        in_range = 19e6 * per_day < lowest <= highest < 21e6 * per_day
+        if in_range and (dates := _compact_dates(values, per_day)) is not None:
+            return ParsedTimes(column, [dates])
+
+    def unit(value: Any) -> Any:
+        return 1000.0 ** np.digitize(value, [1e10, 1e13, 1e16])
+
+    if unit(lowest) == unit(highest):
+        return ParsedTimes(column, [values if highest < 1e10 else values / unit(highest)])
+    seconds = values / unit(values)
+    if _1973 <= np.nanmin(seconds) and np.nanmax(seconds) <= _2100:
+        return ParsedTimes(column, [seconds])
+    doubt = f"may be in another unit than {highest:.0f}. Give every time in seconds."
+    return ParsedTimes(column, [seconds, values / unit(highest)], doubt)
+
+
+def _compact_dates(values: Floats, per_day: float) -> Floats | None:
+    """Reads 20240131, 202401311200 or 20240131120000, if every value is such a date."""
+    known = ~np.isnan(values)
+    date, clock = np.divmod((values[known] * (1e6 / per_day)).astype(np.int64), 10**6)
+    year, month, day = date // 10**4, date // 100 % 100, date % 100
+    hour, minute, second = clock // 10**4, clock // 100 % 100, clock % 100
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    valid = (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
+    if not (valid & (hour < 24) & (minute < 60) & (second < 60)).all():
+        return None
+    seconds = values.copy()
+    seconds[known] = days.astype(np.int64) * 86400 + hour * 3600 + minute * 60 + second
+    return seconds
+
+
+def _from_text(column: Any, day_first: bool | None) -> ParsedTimes:
+    """Without their clocks, few dates are distinct, so a slow parser can read each one once."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def decimals(texts: Any) -> Floats:
+        texts = pc.if_else(pc.equal(texts, ""), None, pc.replace_substring(texts, ",", "."))
+        return _floats(texts, pa.float64())
+
+    def matches(texts: Any, pattern: str) -> Flags:
+        return _flags(pc.match_substring_regex(texts, pattern).fill_null(False).combine_chunks())
+
+    texts = pc.utf8_trim_whitespace(column.fill_null(""))
+    is_number = matches(texts, _NUMBER)
+    numeric = np.full(len(column), np.nan)
+    numeric[is_number] = decimals(texts.filter(is_number))
+    from_numbers = _from_numbers(column, numeric)
+    texts = texts.filter(~is_number)
+    if not len(texts):
+        return from_numbers
+
+    parts = pc.extract_regex(texts, _CLOCK)
+    before, *clock, half, after = parts.flatten()
+    hour, minute, second = (np.nan_to_num(decimals(part)) for part in clock)
+    am, pm = matches(half, "^[Aa]"), matches(half, "^[Pp]")
+    hour = np.where((am | pm) & (hour <= 12), hour % 12 + 12 * pm, hour)
+    since_midnight = hour * 3600 + minute * 60 + second
+    since_midnight[(since_midnight > 86400) | (minute > 59) | (second >= 61)] = UNREADABLE
+    midnights = pc.binary_join_element_wise(before, after, pa.scalar(" 00:00 ", texts.type))
+    coded = pc.coalesce(midnights, texts).combine_chunks().dictionary_encode()
+    days, doubt = _read_days(coded.dictionary.to_pylist(), day_first)
+    codes: Any = np.from_dlpack(coded.indices)
+
+    readings = []
+    for seconds in from_numbers.readings:
+        if not np.isnan(days[0]).all():
+            # Beside dates, a small number is no Unix time.
+            seconds = np.where(seconds < _1973, UNREADABLE, seconds)
+        for day in days:
+            readings.append(seconds.copy())
+            readings[-1][~is_number] = day[codes] + since_midnight
+    return ParsedTimes(column, readings, from_numbers.doubt or doubt)
+
+
+def _read_days(texts: list[str], day_first: bool | None) -> tuple[list[Floats], str]:
+    """One reading for each order of day, month and year that fits the most dates."""
+    orders = {None: ("mdy", "dmy", "ymd"), True: ("dmy",), False: ("mdy", "ymd")}[day_first]
+    spellings = {tuple(_as_iso(text, order) for text in texts): None for order in orders}
+    parser = _DayParser()
+    readings = [np.array([parser.seconds(text) for text in spelled]) for spelled in spellings]
+    n_unreadable = [np.count_nonzero(seconds == UNREADABLE) for seconds in readings]
+    readings = [r for r, n in zip(readings, n_unreadable, strict=True) if n == min(n_unreadable)]
+    # Taking the days of 31/01/24 for years spreads the ratings over three decades.
+    n_years = [len(np.unique(r[np.isfinite(r)] // (365.25 * 86400))) for r in readings]
+    readings = [r for r, n in zip(readings, n_years, strict=True) if n <= 2 * min(n_years) + 10]
+    if parser.unknown_zones and len(parser.zones) > 1:
+        unknown = [any(zone in text for zone in parser.unknown_zones) for text in texts]
+        readings = [np.where(unknown, UNREADABLE, seconds) for seconds in readings]
+    doubt = (
+        "may have the day first or not. Give day_first=True or False (--day-first or "
+        "--month-first), or write dates as 2024-01-31."
+    )
+    return readings if day_first is None else readings[:1], doubt
+
+
+def _as_iso(text: str, order: str) -> str:
+    """Rewrites a date such as 31/01/24, since dateutil would choose an order for each by itself."""
+
+    def rewritten(match: re.Match[str]) -> str:
+        first, mark, middle, last = match.groups()
+        if len(first) == 4 or (order == "ymd" and len(first) == len(last) == 2 and mark != "."):
+            year, month, day = first, middle, last
+        else:
+            year, month, day = (last, first, middle) if order == "mdy" else (last, middle, first)
+        if len(year) == 2:
+            year = ("19" if year >= "69" else "20") + year
+        valid = len(year) == 4 and len(day) <= 2 and int(month) <= 12
+        return f"{year}-{month:0>2}-{day:0>2}" if valid else "invalid"
+
+    return text if _MISSING.fullmatch(text) else _NUMERIC_DATE.sub(rewritten, text, count=1)
+
+
+class _DayParser:
+    """Reads each date once. A time without a zone is in UTC, as is one in an unknown zone."""
+
+    def __init__(self) -> None:
+        self.zones: set[str | int | None] = set()
+        self.unknown_zones: set[str] = set()
+        self._seconds: dict[str, float] = {}
+
+    def seconds(self, text: str) -> float:
+        if text not in self._seconds:
+            self._seconds[text] = math.nan if _MISSING.fullmatch(text) else self._parse(text)
+        return self._seconds[text]
+
+    def _parse(self, text: str) -> float:
+        import dateutil.parser
+
+        no_year = datetime.datetime(4, 1, 1)
+        try:
+            text = _BEFORE_OFFSET.sub("", text)
+            parsed = dateutil.parser.parse(text, default=no_year, tzinfos=self._zone)
+            return UNREADABLE if parsed.year < 1000 else parsed.timestamp()
+        except (ValueError, ArithmeticError):
+            return UNREADABLE
+
+    def _zone(self, name: str | None, offset: int | None) -> datetime.tzinfo:
+        self.zones.add(name or offset)
+        if offset is None and name:
+            if name not in _ZONE_HOURS:
+                self.unknown_zones.add(name)
+            offset = 3600 * _ZONE_HOURS.get(name, 0)
+        return datetime.timezone(datetime.timedelta(seconds=offset or 0))
