@@ -50,7 +50,7 @@ def surprise_fuses():
 def assert_parity(algos, trainset, testset):
     ours, theirs = (algo.fit(trainset) for algo in algos)
     matrix = ours.compute_similarities()
-    np.testing.assert_allclose(matrix, theirs.sim, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(matrix, theirs.sim, 0, 1e-9 if surprise_fuses() else 1e-12)
     if surprise_fuses():
         # Its last bits then break exact ties another way, so its rule is run on our bits.
         theirs.sim = matrix
