@@ -102,3 +102,23 @@ def test_a_damaged_trainset_is_refused(damage, message):
     damage(trainset)
     with pytest.raises(ValueError, match=message):
         ISP().fit(trainset)
+
+
+def test_times_leave_the_ratings_as_they_are():
+    plain, timed = (make_ratings(30, 30, 200, times=times).raw_ratings for times in (False, True))
+    assert [(*row[:3], None) for row in timed] == plain
+    assert timed == make_ratings(30, 30, 200, times=True).raw_ratings
+
+
+def test_with_times_items_arrive_and_go_out_of_fashion():
+    _, items, _, times = map(np.array, zip(*make_ratings(times=True).raw_ratings, strict=True))
+    items, periods = items.astype(int), ((times - times.min()) * 12 // (np.ptp(times) + 1))
+    counts = np.zeros((1500, 12))
+    np.add.at(counts, (items, periods.astype(int)), 1)
+    popular = counts[counts.sum(axis=1) > 100] / counts.sum(axis=0)
+    assert 0.1 < np.mean(popular[:, :6].sum(axis=1) == 0) < 0.4
+    # A cycle of fashion takes eight periods.
+    old = popular[popular[:, 0] > 0]
+    old /= old.sum(axis=1, keepdims=True)
+    assert np.corrcoef(old[:, 1], old[:, 9])[0, 1] > 0.5
+    assert np.corrcoef(old[:, 1], old[:, 5])[0, 1] < -0.3

@@ -3,25 +3,39 @@
 import numpy as np
 
 from ..runtime.arrays import Floats, Ids, Positions
-from ..runtime.checks import whole_number
+from ..runtime.checks import flag, whole_number
 from ..runtime.memory import require_memory
 from .columns import RatingColumns
 from .dataset import ArrayDataset
+from .ids import RawId
+from .times import if_varied
 
 _N_FACTORS = 6
 # Users come in communities of like taste, which choose alike and rate alike.
 _N_COMMUNITIES = 16
 _RATINGS_AT_ONCE = 1_000_000
+# Times run through 2022 and 2023, in Unix seconds.
+_FIRST_SECOND, _N_SECONDS = 1_640_995_200, 730 * 86_400
+_N_FASHION_CYCLES = 1.5
+_N_MOMENTS = 4
 
 
 def make_ratings(
-    n_users: int = 1000, n_items: int = 1500, n_ratings: int = 60_000, seed: int = 0
+    n_users: int = 1000,
+    n_items: int = 1500,
+    n_ratings: int = 60_000,
+    seed: int = 0,
+    *,
+    times: bool = False,
 ) -> ArrayDataset:
     """Exactly `n_ratings` whole-star ratings from 1 to 5, no pair twice, as a Surprise dataset.
 
     Activity and popularity are log-normal. A rating is a mean, plus user and item biases, plus
     the match of latent tastes, plus noise. Ids are the strings "0", "1" and so on, and every user
     and item is rated if `n_ratings` allows it.
+
+    With `times`, the same ratings are spread over two years, in which users join, new items
+    arrive and draw a rush of ratings, and each taste comes into fashion and goes out again.
     """
     n_users = whole_number("n_users", n_users, 1)
     n_items = whole_number("n_items", n_items, 1)
@@ -31,7 +45,9 @@ def make_ratings(
             f"n_ratings is {n_ratings:,}, but {n_users:,} users and {n_items:,} items "
             f"allow at most {n_users * n_items:,}."
         )
-    require_memory(17 * n_ratings + 200 * (n_users + n_items), f"Making {n_ratings:,} ratings")
+    per_rating = 25 if flag("times", times) else 17
+    size = per_rating * n_ratings + 200 * (n_users + n_items)
+    require_memory(size, f"Making {n_ratings:,} ratings")
     rng = np.random.default_rng(whole_number("seed", seed, 0))
 
     counts = _activity(rng, n_users, n_items, n_ratings)
@@ -60,10 +76,35 @@ def make_ratings(
             score = 3.55 + user_bias[u] + item_bias[i] + match + rng.normal(0, 0.75, len(u))
             ratings[rows] = np.clip(np.rint(score), 1, 5)
 
-    table = RatingColumns(
-        [str(n) for n in range(n_users)], [str(n) for n in range(n_items)], users, items, ratings
-    )
-    return ArrayDataset(table, (1, 5))
+    seconds = if_varied(_times(rng, users, items, n_users, item_taste)) if times else None
+    user_ids: list[RawId] = [str(n) for n in range(n_users)]
+    item_ids: list[RawId] = [str(n) for n in range(n_items)]
+    return ArrayDataset(RatingColumns(user_ids, item_ids, users, items, ratings, seconds), (1, 5))
+
+
+def _times(
+    rng: "np.random.Generator", users: Ids, items: Ids, n_users: int, item_taste: Floats
+) -> Floats:
+    """When each rating is given. Until the last step, time runs from 0 to 1."""
+    # Those who draw a negative time are there from the start.
+    joined = rng.uniform(-2, 1, n_users).clip(0)
+    arrived = rng.uniform(-1, 1, len(item_taste)).clip(0)
+    # An item is in fashion when its strongest taste is, and the tastes take turns.
+    turn = item_taste.argmax(axis=1) / _N_FACTORS
+    times = np.empty(len(users))
+    size = _RATINGS_AT_ONCE // _N_MOMENTS
+    for start in range(0, len(users), size):
+        u, i = users[start : start + size], items[start : start + size]
+        earliest = np.maximum(joined[u], arrived[i])
+        waits = rng.random((_N_MOMENTS, len(u))) ** np.where(arrived[i] > joined[u], 2, 1)
+        moments = earliest + (1 - earliest) * waits
+        # Of a few possible moments, one is drawn by how fashionable the item is then.
+        fashion = 1.5 * np.cos(2 * np.pi * (_N_FASHION_CYCLES * moments - turn[i]))
+        chosen = (fashion + rng.gumbel(size=moments.shape)).argmax(axis=0)
+        times[start : start + size] = moments[chosen, np.arange(len(u))]
+    times *= _N_SECONDS
+    times += _FIRST_SECOND
+    return np.floor(times, out=times)
 
 
 def _activity(rng: "np.random.Generator", n_users: int, n_items: int, n_ratings: int) -> Positions:
