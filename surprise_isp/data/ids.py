@@ -1,6 +1,7 @@
 """The raw ids of users or of items, and their inner numbers."""
 
 from collections.abc import Callable, Hashable, Iterable
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,9 @@ def checked_inner_id(candidate: Any, count: int) -> int:
 class IdMap:
     """Raw ids are matched as Surprise matches them: "196" and 196 are different ids."""
 
+    # Ids of the data set that a fold left out of its trainset. They are unknown, but no mistake.
+    cold: frozenset[RawId] = frozenset()
+
     def __init__(self, kind: str, inner_of: dict[RawId, int]) -> None:
         self.kind = kind
         self.inner_of = inner_of
@@ -47,6 +51,10 @@ class IdMap:
         ids = cls(kind, dict(zip(raw_ids, range(len(raw_ids)), strict=True)))
         vars(ids)["raw"] = raw_ids
         return ids
+
+    def expect(self, raw_ids: list[RawId]) -> None:
+        """Notes that any of these ids may be asked about, even if it is unknown."""
+        self.cold = frozenset(filterfalse(self.inner_of.__contains__, raw_ids))
 
     def __len__(self) -> int:
         return len(self.inner_of)
@@ -77,25 +85,28 @@ class IdMap:
         return list(map(self.raw.__getitem__, inner.tolist()))
 
     def mostly_unknown(self, inner: Ids, raw_at: Callable[[int], RawId]) -> str:
-        """A sentence on a batch most of whose ids are unknown, or nothing."""
-        if 2 * np.count_nonzero(inner < 0) <= len(inner):
+        """A sentence on a batch most of whose ids, cold ones aside, are unknown; or nothing."""
+        n_known = np.count_nonzero(inner >= 0)
+        if 2 * n_known >= len(inner):
             return ""
-        unknown = np.flatnonzero(inner < 0)
-        examples = [raw_at(position) for position in unknown[:100].tolist()]
+        unknown = map(raw_at, np.flatnonzero(inner < 0).tolist())
+        strange = list(filterfalse(self.cold.__contains__, unknown))
+        if len(strange) <= n_known:
+            return ""
         return (
-            f"{len(unknown):,} of {len(inner):,} {self.kind} ids are not in the trainset, such "
-            f"as {examples[0]!r}.{self.type_hint(examples)} "
+            f"{len(strange):,} of {len(inner):,} {self.kind} ids are not in the trainset, such "
+            f"as {strange[0]!r}.{self.type_hint(strange[:100])} "
         )
 
     def type_hint(self, unknown: Iterable[RawId]) -> str:
         """A sentence on the first unknown id that exists as another type, or nothing."""
-        for raw in unknown:
+        for raw in filterfalse(self.cold.__contains__, unknown):
             twin: RawId = None
             if isinstance(raw, str):
                 twin = int(raw) if raw.removeprefix("-").isdecimal() and len(raw) < 100 else None
             elif isinstance(raw, int | float | np.integer) and raw % 1 == 0:
                 twin = str(int(raw))
-            if twin is not None and twin in self.inner_of:
+            if twin is not None and (twin in self.inner_of or twin in self.cold):
                 return (
                     f" The {self.kind} {raw!r} is unknown, but {twin!r} exists: "
                     f"pass {self.kind} ids as {type(twin).__name__}."
