@@ -32,6 +32,7 @@ def as_arrays(trainset, testset):
         "items": lists.indices,
         "ratings": lists.data,
         "test_users": np.where(users < 0, lists.n_rows, users),
+        "test_ratings": np.array([row[2] for row in testset]),
         "test_items": np.where(items < 0, lists.n_columns, items),
     }
 

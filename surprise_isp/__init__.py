@@ -5,8 +5,10 @@ from .algorithms.catalog import load
 from .algorithms.isp import ISP, ISPZ
 from .algorithms.knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .algorithms.plus import ISPPlus
+from .algorithms.popular import MostPopular, Trending
 from .algorithms.state import NotFittedError
-from .data.folds import KFold
+from .algorithms.wrapper import WithLists, with_lists
+from .data.folds import KFold, TimeSplit
 from .data.synthetic import make_ratings
 from .evaluation.comparison import compare, sweep
 from .evaluation.plots import plot_sweep
@@ -14,7 +16,8 @@ from .evaluation.results import Comparison
 from .export import write_recommendations
 from .loading.ratings import load_ratings
 from .persistence.archive import ModelFileError
-from .recommend.records import Explanation, Recommendation
+from .recommend.lister import Reason
+from .recommend.records import Explanation, Recommendation, Similar, Term
 
 __version__ = "0.1.0"
 
@@ -30,8 +33,15 @@ __all__ = [
     "KNNWithMeans",
     "KNNWithZScore",
     "ModelFileError",
+    "MostPopular",
     "NotFittedError",
+    "Reason",
     "Recommendation",
+    "Similar",
+    "Term",
+    "TimeSplit",
+    "Trending",
+    "WithLists",
     "compare",
     "load",
     "load_ratings",
@@ -39,5 +49,6 @@ __all__ = [
     "metrics",
     "plot_sweep",
     "sweep",
+    "with_lists",
     "write_recommendations",
 ]

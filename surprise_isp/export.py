@@ -85,7 +85,7 @@ def write_recommendations(
         client: A `distributed.Client` to spread the users over. The parts are written here, so
             its workers need no shared file system.
         titles: Names for the items, to put in a column of their own.
-        options: `candidates`, `exclude`, `rank_by` and `min_ratings`, as for `recommend`.
+        options: The other keywords of `recommend_all`, such as `exclude` and `novelty`.
     """
     with new_folder(folder) as unfinished:
         batches = recommendation_batches(algo, n, users, client, progress, **options)

@@ -4,7 +4,16 @@ from functools import partial
 
 import pytest
 
-from surprise_isp import ISP, ISPZ, ISPPlus, KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
+from surprise_isp import (
+    ISP,
+    ISPZ,
+    ISPPlus,
+    KNNBaseline,
+    KNNBasic,
+    KNNWithMeans,
+    KNNWithZScore,
+    MostPopular,
+)
 
 ALGORITHMS = {
     "ISP": partial(ISP),
@@ -12,6 +21,7 @@ ALGORITHMS = {
     "ISP-users": partial(ISP, sim_options={"user_based": True}),
     "ISP-jmsd": partial(ISP, sim_options={"name": "jmsd"}),
     "ISPPlus": partial(ISPPlus),
+    "MostPopular": partial(MostPopular),
     "KNNBasic": partial(KNNBasic),
     "KNNWithMeans": partial(KNNWithMeans, sim_options={"name": "z_kl"}),
     "KNNWithZScore": partial(KNNWithZScore, sim_options={"name": "spcc"}, neighborhood="global"),

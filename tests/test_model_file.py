@@ -177,9 +177,8 @@ def test_a_crafted_file_is_refused_or_works(path, name, data):
         )
     else:
         a, b = (data.draw(st.integers(0, len(arrays[key]) - 1)) for _ in range(2))
-        junk = (
-            [np.nan, np.inf, 1e300, 0] if arrays[key].dtype.kind == "f" else [-1, 0, 5, 2**31 - 1]
-        )
+        kind = arrays[key].dtype
+        junk = [np.nan, np.inf, 1e300, 0] if kind.kind == "f" else [-1, 0, 5, np.iinfo(kind).max]
         arrays[key][[a, b]] = (
             arrays[key][[b, a]] if change == "swap" else data.draw(st.sampled_from(junk))
         )

@@ -5,11 +5,22 @@ from ..runtime.files import StrPath
 from .isp import ISP, ISPZ
 from .knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .plus import ISPPlus
+from .popular import MostPopular, Trending
 from .recommender import Recommender
 
 ALGORITHMS: dict[str, type[Recommender]] = {
     algorithm.__name__: algorithm
-    for algorithm in (ISP, ISPZ, ISPPlus, KNNBasic, KNNWithMeans, KNNWithZScore, KNNBaseline)
+    for algorithm in (
+        ISP,
+        ISPZ,
+        ISPPlus,
+        KNNBasic,
+        KNNWithMeans,
+        KNNWithZScore,
+        KNNBaseline,
+        MostPopular,
+        Trending,
+    )
 }
 
 

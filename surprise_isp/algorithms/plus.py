@@ -11,7 +11,8 @@ from ..blend.features import FeatureSource
 from ..blend.learning import Learner
 from ..blend.terms import TERMS, TermSpec
 from ..data.baselines import BaselineOptions
-from ..persistence.stored_ratings import vector
+from ..persistence.stored_ratings import checked_array
+from ..recommend.liking import BY_TASTE
 from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
 from ..runtime.memory import require_memory
@@ -52,6 +53,8 @@ class ISPPlus(Recommender):
 
     _SIM_DEFAULTS: ClassVar = {"name": "pearson_baseline", "user_based": False}
     _TERMS: ClassVar[tuple[TermSpec, ...]] = TERMS
+
+    _LIKING = BY_TASTE
 
     sim = _ReadOnlyMatrix()
 
@@ -96,8 +99,8 @@ class ISPPlus(Recommender):
 
 def _stored_blend(stored: Arrays) -> Blend:
     n_features, n_pools = n_weights(TERMS)
-    weights = vector(stored, "blend_weights", "float64", n_features)
-    typical = vector(stored, "blend_typical", "float64", n_pools)
+    weights = checked_array(stored, "blend_weights", "float64", n_features)
+    typical = checked_array(stored, "blend_typical", "float64", n_pools)
     if not (np.abs(np.r_[weights, typical]).max() < 1e50 and typical.min() > 1e-50):
         raise ValueError("the blend's weights are out of range")
     return Blend(weights, typical)

@@ -2,33 +2,41 @@
 
 import copy
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from ..data._csr import CSR
 from ..data.ids import RawId
 from ..data.trainset import ArrayTrainset
-from ..recommend.lister import Lister
+from ..recommend.liking import BY_ITEM_BIAS, Liking
+from ..recommend.lister import Lister, MeasureName, NearestItems
 from ..recommend.methods import ListMethods
-from ..recommend.ranking import Estimator
+from ..recommend.ranking import Estimator, Ranker
 from ..recommend.records import Explanation, Similar, Term
 from ..recommend.requests import History, read_history
+from ..recommend.similar import SimilarRow
 from ..runtime import checks
+from ..runtime._select import top_ids
+from ..runtime.arrays import Flags
+from ..runtime.lazy import built_once
 from ..scoring.engine import Engine
+from ..similarity.measure import Measure
 from ..similarity.registry import MeasureChoice
 from . import attributes
 from .predictor import estimates_by_predict, unclipped_estimates
 from .saving import Saveable
 from .state import FittedState, Model
 
-MeasureName = str | Mapping[str, Any] | None
-
 
 class Recommender(Saveable, ListMethods):
+    _LIKING: ClassVar[Liking] = BY_ITEM_BIAS
+
+    def _build_ranker(self, model: Model) -> Ranker:
+        return Ranker(model.ratings, model.lists, self._LIKING)
+
     def lister(self) -> Lister:
         state, n_threads = self.fitted_state, self.n_threads
         if self._predicts_its_own_way():
@@ -41,7 +49,13 @@ class Recommender(Saveable, ListMethods):
             engine = self._own_engine(state, "A history").for_histories(histories)
             return partial(unclipped_estimates, state, engine, n_threads)
 
-        return Lister(state.model.ranker, estimate, for_histories, state.scale, n_threads)
+        def by_measure(name: MeasureName) -> NearestItems:
+            return partial(_nearest, self._measure(state, False, name))
+
+        ranker = built_once(
+            state.model.rankers, type(self), partial(self._build_ranker, state.model)
+        )
+        return Lister(ranker, estimate, for_histories, state.scale, n_threads, by_measure)
 
     def compact_copy(self) -> "Recommender":
         """Surprise's own trainset would be many times larger than the model."""
@@ -64,7 +78,7 @@ class Recommender(Saveable, ListMethods):
         ratings, engine = state.model.ratings, self._own_engine(state, "explain")
         inner_user, inner_item = ratings.users.find(user), ratings.items.find(item)
         if (row := read_history(ratings, user, history)) is not None:
-            engine, inner_user = engine.for_histories(row), 0
+            engine, inner_user = engine.for_histories(row.ratings), 0
         unclipped, base, contributions = engine.trace(inner_user, inner_item)
         if impossible := math.isnan(unclipped):
             unclipped = base = ratings.mean
@@ -76,38 +90,32 @@ class Recommender(Saveable, ListMethods):
         estimate = float(np.clip(unclipped, *state.scale))
         return Explanation(user, item, estimate, unclipped, base, terms, impossible)
 
-    def similar_items(
-        self, item: RawId, n: int = 10, *, measure: MeasureName = None
-    ) -> list[Similar]:
-        """Up to n items with a positive similarity, by the model's measure or the one named.
-
-        The KL measures find items that are received alike, not items alike in content;
-        "overlap_cosine" and "pearson_baseline" find the latter.
-        """
-        return self._similar(False, item, n, measure)
-
     def similar_users(
         self, user: RawId, n: int = 10, *, measure: MeasureName = None
     ) -> list[Similar]:
         """Up to n users with a positive similarity, by the model's measure or the one named."""
-        return self._similar(True, user, n, measure)
+        state = self.fitted_state
+        users, n = state.model.ratings.users, checks.whole_number("n", n, 1)
+        found = _nearest(self._measure(state, True, measure), users.require(user), n, None)
+        return [Similar(users.raw[x], similarity) for x, similarity in zip(*found, strict=True)]
 
     def _other_side_measure(self, model: Model) -> MeasureChoice:
         """The measure for the side that the model does not compare."""
         return model.options.measure
 
-    def _similar(self, of_users: bool, raw: RawId, n: int, name: MeasureName) -> list[Similar]:
-        state = self.fitted_state
+    def _measure(self, state: FittedState, of_users: bool, name: MeasureName) -> Measure:
         model = state.model
-        ids = model.ratings.users if of_users else model.ratings.items
-        inner, n = ids.require(raw), checks.whole_number("n", n, 1)
-        if name is not None:
-            measure = model.other_measure(of_users, MeasureChoice.parse_named(name, "measure"))
-        elif of_users != model.options.user_based:
-            measure = model.other_measure(of_users, self._other_side_measure(model))
-        else:
-            measure = attributes.measure_of(state)
-        found = zip(*measure.nearest(inner, n), strict=True)
-        return [
-            Similar(ids.raw[x], similarity) for x, similarity in found if round(similarity, 12) > 0
-        ]
+        if name is not None and name != "own":
+            return model.other_measure(of_users, MeasureChoice.parse_named(name, "measure"))
+        if of_users != model.options.user_based:
+            return model.other_measure(of_users, self._other_side_measure(model))
+        return attributes.measure_of(state)
+
+
+def _nearest(measure: Measure, query: int, n: int, allowed: Flags | None) -> SimilarRow:
+    """Up to n others with a positive similarity."""
+    row = measure.row(query)
+    row[query] = 0
+    row[(row.round(12) <= 0) if allowed is None else (row.round(12) <= 0) | ~allowed] = -np.inf
+    found = top_ids(row, min(n, len(row)), rounded=not measure.kernel.surprise_rules)
+    return found, row[found].tolist()

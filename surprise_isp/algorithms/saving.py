@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from ..data.trainset import ArrayTrainset
 from ..persistence.model_file import StoredModel, write_model
+from ..recommend.stored import pack_lists, unpack_lists
 from ..runtime.arrays import Arrays
 from ..runtime.files import StrPath
 from . import attributes
@@ -39,6 +40,7 @@ class Saveable(Predictor):
             if changed := attributes.changed(state):
                 raise ValueError(f"its .{changed[0]} was assigned or edited")
             options, arrays = self._stored_options(state), self._stored_arrays(model)
+            arrays |= pack_lists(model.lists.learned())
             write_model(path, StoredModel(name, options, model.ratings, state.scale, arrays))
         except ValueError as error:
             raise ValueError(
@@ -51,6 +53,7 @@ class Saveable(Predictor):
         algo = cls(**stored.options)
         trainset = ArrayTrainset(stored.ratings)
         trainset.rating_scale = stored.clipping_scale
-        model = Model(stored.ratings, algo._fit_options())
+        lists = unpack_lists(stored.arrays, len(stored.ratings.items))
+        model = Model(stored.ratings, algo._fit_options(), learned_lists=lists)
         algo._adopt(algo._state_of(trainset, model, algo._restore(model, stored.arrays)))
         return algo

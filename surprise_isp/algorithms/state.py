@@ -9,6 +9,7 @@ from surprise import Trainset
 from ..data.baselines import BaselineOptions, Baselines
 from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
+from ..recommend.models import LearnedLists, ListModels, list_models
 from ..recommend.ranking import Ranker
 from ..runtime._cache import CacheBudget
 from ..runtime.lazy import lazy, without_lazy
@@ -41,6 +42,8 @@ class Model:
     learned: Any = None
     # From an overridden `compute_baselines`.
     given_baselines: Baselines | None = None
+    # From a model file, under whether they use times.
+    learned_lists: Mapping[bool, LearnedLists] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return without_lazy(self)
@@ -59,8 +62,13 @@ class Model:
         return self.options.measure.build(self.oriented)
 
     @lazy
-    def ranker(self) -> Ranker:
-        return Ranker(self.ratings, self.cache)
+    def lists(self) -> ListModels:
+        return list_models(self.ratings, self.learned_lists or {})
+
+    @lazy
+    def rankers(self) -> dict[type, Ranker]:
+        """By the class that uses it."""
+        return {}
 
     @lazy
     def warned_about(self) -> set[str]:

@@ -25,8 +25,14 @@ from .sources import data_path, load_data, reading_options
     help="The model file to write. It contains the ratings.",
 )
 @click.option("--algo", "specification", default="ISP", metavar="SPEC", help=ALGO_HELP)
+@click.option(
+    "--lists/--no-lists",
+    "with_lists",
+    default=True,
+    help="Learn the model behind lists now, so that `recommend` need not do it each time.",
+)
 @reading_options
-def fit(source: str, output: Path, specification: str, **reading: Any) -> None:
+def fit(source: str, output: Path, specification: str, with_lists: bool, **reading: Any) -> None:
     """Fit a model on all the ratings, and save it.
 
     DATA is a ratings file or one of Surprise's data sets, such as ml-100k.
@@ -42,5 +48,9 @@ def fit(source: str, output: Path, specification: str, **reading: Any) -> None:
     click.echo(printable(description))
     trainset = data.build_full_trainset()
     del data
-    algo.fit(trainset).save(output)
+    algo.fit(trainset)
+    if with_lists:
+        # The first list learns the model behind all of them, which the file then keeps.
+        algo.recommend(trainset.to_raw_uid(0))
+    algo.save(output)
     click.echo(printable(f"Saved {type(algo).__name__} to {output}"))

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ..runtime.files import destination
-from ..runtime.text import text_table
+from ..runtime.text import printable, text_table
 from ..writing import Columns, write_table
 
 output_option = click.option(
@@ -36,6 +36,11 @@ def emit(output: Path | None, batches: Iterable[Columns]) -> None:
         write_table(output, batches)
         return
     for number, columns in enumerate(batches):
+        if "because" in columns:
+            # Padding on the right aligns the last column to the left.
+            cells = [printable(cell) for cell in columns.pop("because")]
+            width = max(map(len, ["because", *cells]))
+            columns["because".ljust(width)] = [cell.ljust(width) for cell in cells]
         n_text = list(columns).index("title") + 1 if "title" in columns else 1
         rows = zip(*(map(_cell, cells) for cells in columns.values()), strict=True)
         table = text_table(list(columns), rows, n_text)

@@ -1,21 +1,25 @@
 """The commands that use a saved model."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
+from ..data.ids import RawId
 from ..export import recommendation_batches, with_titles, write_recommendations
 from ..recommend.records import Recommendation, Term
 from ..runtime.text import printable
 from ..writing import WRITERS, Columns
 from .output import check_output, emit, output_option
-from .reporting import shows_progress
+from .reporting import note, shows_progress
 from .saved_model import INPUT, SavedModel, model_argument, titles_option
 from .scheduler import connect, scheduler_option
 from .sources import text_options
 
+_ITEMS_AT_ONCE = 10_000
 _count_option = click.option("-n", type=click.IntRange(1), default=10, help="How many to show.")
 _history_option = click.option(
     "--history", type=INPUT, help="A file of items and ratings, for someone the model lacks."
@@ -69,6 +73,21 @@ def predict(
     type=click.IntRange(0),
     help="The fewest ratings that a listed item may have (5 when ranking by estimate).",
 )
+@click.option(
+    "--novelty",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    help="Higher values trade accuracy for less popular items.",
+)
+@click.option(
+    "--time/--no-time", "use_time", default=True, help="Whether what is recent counts more."
+)
+@click.option(
+    "--reasons",
+    "n_reasons",
+    type=click.IntRange(0),
+    help="How many rated items to give as reasons (2 for one list on the screen, else none).",
+)
 @titles_option
 @output_option
 @scheduler_option
@@ -81,6 +100,9 @@ def recommend(
     n: int,
     rank_by: str,
     min_ratings: int | None,
+    novelty: float,
+    use_time: bool,
+    n_reasons: int | None,
     titles: Path | None,
     output: Path | None,
     scheduler: str | None,
@@ -98,22 +120,45 @@ def recommend(
         raise click.UsageError(
             "--scheduler needs --all, and -o with a folder for the Parquet files."
         )
+    if n_reasons and (scheduler or rank_by == "estimate"):
+        raise click.UsageError(
+            "--reasons works neither with --scheduler nor with --rank-by estimate."
+        )
+    if n_reasons is None:
+        n_reasons = 0 if everyone or output or rank_by == "estimate" else 2
     check_output(output, model, history, titles)
     saved = SavedModel(model, titles, **text)
     options: dict[str, Any] = {"rank_by": rank_by, "min_ratings": min_ratings}
+    options |= {"novelty": novelty, "use_time": use_time}
     if scheduler and output:
         with connect(scheduler) as client:
             options |= {"client": client, "titles": saved.titles, "progress": shows_progress()}
             write_recommendations(saved.algo, output, n, **options)
-    elif history:
-        found = saved.algo.recommend(n=n, history=saved.history(history), **options)
-        columns: Columns = {"rank": list(range(1, len(found) + 1))}
-        emit(output, [with_titles(columns | _columns(Recommendation._fields, found), saved.titles)])
-    else:
+        return
+    rated = saved.history(history) if history else None
+    if rated is None:
         users = None if user is None else [saved.known_user(user)]
         progress = everyone and output is not None and shows_progress()
         batches = recommendation_batches(saved.algo, n, users, None, progress, **options)
-        emit(output, (with_titles(batch, saved.titles) for batch in batches))
+    else:
+        found = saved.algo.recommend(n=n, history=rated, **options)
+        ranks: Columns = {"rank": list(range(1, len(found) + 1))}
+        batches = iter([ranks | _columns(Recommendation._fields, found)])
+        # The unknown ones have been reported.
+        rated = {item: entry for item, entry in rated.items() if item in saved.items.inner_of}
+
+    def because(user: RawId, item: RawId) -> str:
+        reasons = saved.algo.reasons(user, item, n_reasons, history=rated, use_time=use_time)
+        names = saved.titles or {}
+        return "; ".join(f"{names.get(r.item, r.item)} (rated {r.rating:g})" for r in reasons)
+
+    def finished(batch: Columns) -> Columns:
+        if n_reasons:
+            owners = batch.get("user", [None] * len(batch["item"]))
+            batch["because"] = list(map(because, owners, batch["item"]))
+        return with_titles(batch, saved.titles)
+
+    emit(output, map(finished, batches))
 
 
 @click.command(
@@ -161,29 +206,51 @@ def explain(
     emit(output, [columns])
 
 
-@click.command(epilog="\b\nExample:\n  surprise-isp similar model.isp 50 --measure overlap_cosine")
+@click.command(
+    epilog="\b\nExamples:\n  surprise-isp similar model.isp 50 --titles movies.csv\n"
+    "  surprise-isp similar model.isp --all -o similar.parquet"
+)
 @model_argument
-@click.argument("item")
+@click.argument("item", required=False)
+@click.option("--all", "every_item", is_flag=True, help="Every item of the model.")
 @_count_option
-@click.option("--measure", metavar="NAME", help="Another measure than the model's own.")
+@click.option("--measure", metavar="NAME", help='Rank by this measure; "own" is the model\'s.')
+@click.option(
+    "--min-ratings",
+    type=click.IntRange(0),
+    default=1,
+    help="The fewest ratings that a listed item may have.",
+)
 @titles_option
 @output_option
 @text_options
 def similar(
     model: Path,
-    item: str,
+    item: str | None,
+    every_item: bool,
     n: int,
     measure: str | None,
+    min_ratings: int,
     titles: Path | None,
     output: Path | None,
     **text: Any,
 ) -> None:
-    """List the items most similar to ITEM.
-
-    ISP's own measure finds items that are received alike. For items that the same people choose,
-    use --measure overlap_cosine.
-    """
+    """List what the people who liked ITEM also liked."""
+    if (item is not None) == every_item:
+        raise click.UsageError("Give ITEM or --all.")
     check_output(output, model, titles)
     saved = SavedModel(model, titles, **text)
-    found = saved.algo.similar_items(saved.known_item(item), n, measure=measure)
-    emit(output, [with_titles(_columns(("item", "similarity"), found), saved.titles)])
+    items = None if item is None else [saved.known_item(item)]
+    lists = saved.algo.similar_items_all(n, items, measure=measure, min_ratings=min_ratings)
+
+    def batches() -> Iterator[Columns]:
+        while part := list(islice(lists, _ITEMS_AT_ONCE)):
+            rows = [(source, *entry) for source, found in part for entry in found]
+            columns = _columns(("similar_to", "item", "similarity"), rows)
+            if not every_item:
+                del columns["similar_to"]
+                if not rows and measure is None:
+                    note(f"No item shares two raters with {item}.")
+            yield with_titles(columns, saved.titles)
+
+    emit(output, batches())

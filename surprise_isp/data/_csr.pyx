@@ -4,7 +4,7 @@ Unlike SciPy's, they keep zeros and the order within each row, which decides Sur
 """
 
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..runtime._portable cimport allow_interrupt, prefetch
 
@@ -58,6 +58,25 @@ cdef class CSR:
         indptr, indices, data = self.arrays
         dropped_before = np.flatnonzero(~kept).searchsorted(indptr)
         return CSR(indptr - dropped_before, indices[kept], data[kept], self.n_columns)
+
+    def only_columns(self, const uint8_t[::1] kept):
+        """The same rows, with the entries of the flagged columns alone."""
+        cdef Py_ssize_t row, t, n = 0
+        with nogil:
+            for t in range(self.n_entries):
+                n += kept[self.indices[t]]
+        arrays = np.zeros(self.n_rows + 1, np.int64), np.empty(n + 1, np.int32), np.empty(n + 1)
+        cdef int64_t[::1] indptr = arrays[0]
+        cdef int32_t[::1] indices = arrays[1]
+        cdef double[::1] data = arrays[2]
+        n = 0
+        with nogil:
+            for row in range(self.n_rows):
+                for t in range(self.indptr[row], self.indptr[row + 1]):
+                    indices[n], data[n] = self.indices[t], self.data[t]
+                    n += kept[self.indices[t]]
+                indptr[row + 1] = n
+        return CSR(arrays[0], arrays[1][:n], arrays[2][:n], self.n_columns)
 
     def row(self, Py_ssize_t row):
         entries = slice(self.indptr[row], self.indptr[row + 1])

@@ -117,7 +117,18 @@ def read_trainset(trainset: Trainset) -> Ratings:
         raise ValueError("The trainset is inconsistent: its ur, ir and ids do not match.")
     if not (by_user.sizes.all() and by_item.sizes.all()):
         raise ValueError("The trainset has a user or an item with no ratings.")
-    return Ratings(by_user, by_item, users, items, (lowest, highest), _times(trainset, by_user))
+    built = getattr(trainset, "ratings", None)
+    parts = by_user, by_item, users, items, (lowest, highest)
+    if isinstance(built, Ratings) and parts == (
+        built.by_user,
+        built.by_item,
+        built.users,
+        built.items,
+        built.scale,
+    ):
+        # Models then share whatever is built from the ratings.
+        return built
+    return Ratings(*parts, _times(trainset, by_user))
 
 
 def _times(trainset: Trainset, by_user: CSR) -> Times | None:

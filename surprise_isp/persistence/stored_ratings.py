@@ -41,11 +41,11 @@ def pack_ratings(ratings: Ratings) -> tuple[dict[str, Any], Arrays]:
     return settings, arrays
 
 
-def vector(arrays: Arrays, name: str, dtype: str, length: int) -> NDArray[Any]:
+def checked_array(arrays: Arrays, name: str, dtype: str, *shape: int) -> NDArray[Any]:
     array = arrays[name]
-    if array.shape != (length,) or array.dtype.newbyteorder("=") != dtype:
-        raise ValueError(f"{name} must hold {length} values of type {dtype}")
-    return array.astype(dtype, copy=False)
+    if array.shape != shape or array.dtype.newbyteorder("=") != dtype:
+        raise ValueError(f"{name} must hold {' x '.join(map(str, shape))} values of type {dtype}")
+    return np.ascontiguousarray(array, dtype)
 
 
 def _id_map(kind: str, raw_ids: Any) -> IdMap:
@@ -59,15 +59,15 @@ def _id_map(kind: str, raw_ids: Any) -> IdMap:
 
 def unpack_ratings(settings: Mapping[str, Any], arrays: Arrays) -> Ratings:
     users, items = _id_map("user", settings["users"]), _id_map("item", settings["items"])
-    offsets = vector(arrays, "user_offsets", "int64", len(users) + 1)
+    offsets = checked_array(arrays, "user_offsets", "int64", len(users) + 1)
     if offsets[0] != 0 or not (offsets[1:] > offsets[:-1]).all():
         raise ValueError("user_offsets must ascend from 0")
-    index = vector(arrays, "user_items", "int32", offsets[-1])
-    raters = vector(arrays, "item_users", "int32", offsets[-1])
+    index = checked_array(arrays, "user_items", "int32", offsets[-1])
+    raters = checked_array(arrays, "item_users", "int32", offsets[-1])
     for ids, count in ((index, len(items)), (raters, len(users))):
         if ids.min() < 0 or ids.max() >= count:
             raise ValueError("an inner id is out of range")
-    values = vector(arrays, "user_ratings", "float64", offsets[-1])
+    values = checked_array(arrays, "user_ratings", "float64", offsets[-1])
     by_user = CSR(offsets, index, values, len(items))
     if merge_repeats(by_user) is not by_user:
         raise ValueError("a (user, item) pair repeats")
@@ -80,7 +80,7 @@ def unpack_ratings(settings: Mapping[str, Any], arrays: Arrays) -> Ratings:
         raise ValueError("a rating is out of range")
     times = None
     if "user_times" in arrays:
-        seconds = vector(arrays, "user_times", "float64", len(values))
+        seconds = checked_array(arrays, "user_times", "float64", len(values))
         if np.isinf(seconds).any():
             raise ValueError("a time is infinite")
         times = Times(seconds, flag("shared_present", settings["shared_present"]))

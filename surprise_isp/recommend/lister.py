@@ -1,20 +1,24 @@
 """Lists on raw ids, from one model that later fits do not touch."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
 from ..runtime import checks
+from ..runtime.arrays import Flags, Ids
 from ..runtime.progress import progress_bar
-from ._picks import named_lists
+from ..runtime.threads import in_threads
+from ._top import named_lists
+from .interactions import Histories
 from .ranking import Estimator, Ranked, Ranker, Request
-from .records import Recommendation
-from .requests import Items, inner_items
+from .records import Recommendation, Similar
+from .requests import Items, allowed_items
+from .similar import SimilarRow, similar_rows
 
 # With fewer ratings than this, the items with the highest estimates are mostly flukes.
 MIN_RATINGS_BY_ESTIMATE = 5
@@ -31,19 +35,34 @@ class Batch(NamedTuple):
         return named_lists(Recommendation, items.raw, *self.ranked, self.personalized)
 
 
+class Reason(NamedTuple):
+    """An item that the user rated, their rating, and its share of what raised the listed item."""
+
+    item: RawId
+    rating: float
+    share: float
+
+
+MeasureName = str | Mapping[str, Any] | None
+# Takes an item, how many others to find, and flags for those that may be found.
+NearestItems = Callable[[int, int, Flags | None], SimilarRow]
 # Makes a batch for each group of users, in order.
 Runner = Callable[[Iterable[list[RawId]]], Iterable[Batch]]
 
 
 @dataclass(frozen=True, eq=False)
 class Lister:
-    """`for_histories` gives the estimator whose users are the rows that it is given."""
+    """`for_histories` gives the estimator whose users are the rows that it is given.
+
+    `by_measure` finds similar items by a named measure, if the algorithm has measures.
+    """
 
     ranker: Ranker
     estimate: Estimator
     for_histories: Callable[[CSR], Estimator]
     scale: tuple[float, float]
     n_threads: int | None
+    by_measure: Callable[[MeasureName], NearestItems] | None = None
 
     def request(
         self,
@@ -52,18 +71,23 @@ class Lister:
         exclude: Items | None = None,
         rank_by: str = "relevance",
         min_ratings: int | None = None,
+        novelty: float = 0.0,
+        use_time: bool = True,
     ) -> Request:
-        items = self.ranker.ratings.items
+        ratings = self.ranker.ratings
         by_estimate = checks.one_of("rank_by", rank_by, ("relevance", "estimate")) == "estimate"
+        novelty = checks.real_number("novelty", novelty, "from 0 to 1", lambda x: 0 <= x <= 1)
+        if novelty and by_estimate:
+            raise ValueError(
+                'novelty needs rank_by="relevance", since estimates ignore popularity.'
+            )
         if min_ratings is None:
             min_ratings = MIN_RATINGS_BY_ESTIMATE if by_estimate else 1
-        catalogue = self.ranker.catalogue(
-            inner_items(items, candidates, "candidates"),
-            inner_items(items, exclude, "exclude"),
-            checks.whole_number("min_ratings", min_ratings, 0),
-        )
-        n = min(checks.whole_number("n", n, 1), max(1, len(catalogue.popular)))
-        return Request(n, by_estimate, catalogue, self.scale, self.n_threads)
+        allowed = allowed_items(ratings, candidates, exclude, min_ratings)
+        n_allowed = len(ratings.items) if allowed is None else int(np.count_nonzero(allowed))
+        n = min(checks.whole_number("n", n, 1), max(1, n_allowed))
+        options = by_estimate, novelty, checks.flag("use_time", use_time)
+        return Request(n, allowed, n_allowed, *options, self.scale, self.n_threads)
 
     def chosen_users(self, users: Iterable[RawId] | None) -> list[RawId]:
         ids = self.ranker.ratings.users
@@ -74,23 +98,45 @@ class Lister:
             checks.warn(f"{complaint}They get popular items.")
         return chosen
 
-    def for_history(self, request: Request, history: CSR) -> Batch:
+    def for_history(self, request: Request, history: Histories) -> Batch:
         only = np.zeros(1, np.int32)
-        ranked = self.ranker.rank(request, history, only, self.for_histories(history))
+        history = history if request.use_time else Histories(history.ratings)
+        ranked = self.ranker.rank(request, history, only, self.for_histories(history.ratings))
         return Batch([None], [True], ranked)
 
     def for_users(self, request: Request, users: list[RawId]) -> Batch:
-        ratings = self.ranker.ratings
-        inner = ratings.users.inner(users)
+        histories = self.ranker.histories(request.use_time)
+        inner = self.ranker.ratings.users.inner(users)
         known = inner >= 0
         ranked = Ranked.empty(len(users), request.n)
         if known.any():
-            ranked.put(
-                known, self.ranker.rank(request, ratings.by_user, inner[known], self.estimate)
-            )
+            ranked.put(known, self.ranker.rank(request, histories, inner[known], self.estimate))
         if not known.all():
             ranked.put(~known, self.ranker.for_strangers(request))
         return Batch(users, known.tolist(), ranked)
+
+    def reasons(
+        self, histories: Histories, user: int, item: int, n: int, use_time: bool
+    ) -> list[Reason]:
+        """For one row of `histories`."""
+        rows, raw = histories.ratings, self.ranker.ratings.items.raw
+        found = self.ranker.picker(use_time, self.n_threads).reasons(histories, user, item, n)
+        return [Reason(raw[rows.indices[at]], float(rows.data[at]), share) for at, share in found]
+
+    def similar(
+        self, items: Ids, n: int, measure: MeasureName, allowed: Flags | None
+    ) -> Iterator[list[Similar]]:
+        n, raw = checks.whole_number("n", n, 1), self.ranker.ratings.items.raw
+        if measure is None:
+            rows = similar_rows(self.ranker.models.get(False), items, n, allowed, self.n_threads)
+        elif self.by_measure is None:
+            raise ValueError("Only our own algorithms take a measure for similar items.")
+        else:
+            nearest = self.by_measure(measure)
+            rows = in_threads(
+                lambda item: nearest(item, n, allowed), items.tolist(), self.n_threads
+            )
+        return ([Similar(raw[x], value) for x, value in zip(*row, strict=True)] for row in rows)
 
     def batches(
         self,

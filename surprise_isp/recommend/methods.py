@@ -3,10 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
-from ..data.ids import RawId
-from .lister import Lister
-from .records import Recommendation
-from .requests import History, Items, read_history
+import numpy as np
+
+from ..data.ids import RawId, as_list
+from ..runtime import checks
+from .lister import Lister, MeasureName, Reason
+from .records import Recommendation, Similar
+from .requests import History, Items, allowed_items, read_history
 
 
 class ListMethods(ABC):
@@ -28,6 +31,8 @@ class ListMethods(ABC):
         exclude: Items | None = None,
         rank_by: str = "relevance",
         min_ratings: int | None = None,
+        novelty: float = 0.0,
+        use_time: bool = True,
     ) -> list[Recommendation]:
         """Up to n items that the user has not rated, best first.
 
@@ -35,17 +40,20 @@ class ListMethods(ABC):
 
         Args:
             user: An unknown one gets well-liked popular items, with `personalized` False.
-            history: {item: rating} of someone outside the trainset, in place of `user`.
+            history: {item: rating} of someone outside the trainset, in place of `user`. A value
+                may also be (rating, time).
             candidates: The only items that may be listed.
             exclude: Items that may not be listed. Both take ids, or an earlier list.
             rank_by: "relevance" is the chance of picking the item times the chance of liking it.
                 "estimate" is the unclipped estimate.
             min_ratings: The fewest ratings that a listed item may have; by default 1 for
                 "relevance" and 5 for "estimate".
+            novelty: From 0 to 1; higher values trade accuracy for less popular items.
+            use_time: False ignores the trainset's times, and so what is recent.
         """
         lister = self.lister()
         ratings = lister.ranker.ratings
-        request = lister.request(n, candidates, exclude, rank_by, min_ratings)
+        request = lister.request(n, candidates, exclude, rank_by, min_ratings, novelty, use_time)
         if (row := read_history(ratings, user, history)) is not None:
             return lister.for_history(request, row).lists(ratings.items)[0]
         ratings.users.find(user)
@@ -60,13 +68,80 @@ class ListMethods(ABC):
         exclude: Items | None = None,
         rank_by: str = "relevance",
         min_ratings: int | None = None,
+        novelty: float = 0.0,
+        use_time: bool = True,
         progress: bool = False,
     ) -> Iterator[tuple[RawId, list[Recommendation]]]:
         """Yields (user, what `recommend` gives) for those users or for all, in bounded memory."""
         lister = self.lister()
-        request = lister.request(n, candidates, exclude, rank_by, min_ratings)
+        request = lister.request(n, candidates, exclude, rank_by, min_ratings, novelty, use_time)
         items = lister.ranker.ratings.items
         batches = lister.batches(request, lister.chosen_users(users), progress)
         return (
             pair for each in batches for pair in zip(each.users, each.lists(items), strict=True)
         )
+
+    def reasons(
+        self,
+        user: RawId,
+        item: RawId,
+        n: int = 3,
+        *,
+        history: History | None = None,
+        use_time: bool = True,
+    ) -> list[Reason]:
+        """Up to n of the user's own rated items that raised `item` most, fit to show to them.
+
+        Items that they disliked are left out. The list is empty if popularity alone put the item
+        there. With a history, `user` is None.
+        """
+        lister = self.lister()
+        ratings, n = lister.ranker.ratings, checks.whole_number("n", n, 1)
+        inner_item, use_time = ratings.items.require(item), checks.flag("use_time", use_time)
+        if (row := read_history(ratings, user, history)) is not None:
+            return lister.reasons(row, 0, inner_item, n, use_time)
+        if (inner_user := ratings.users.find(user)) < 0:
+            return []
+        return lister.reasons(
+            lister.ranker.histories(use_time), inner_user, inner_item, n, use_time
+        )
+
+    def similar_items(
+        self,
+        item: RawId,
+        n: int = 10,
+        *,
+        measure: MeasureName = None,
+        candidates: Items | None = None,
+        min_ratings: int = 1,
+    ) -> list[Similar]:
+        """Up to n items that the people who liked this one also liked, most similar first.
+
+        A pair needs two shared raters, so an item with a single rating has none.
+
+        Args:
+            measure: Ranks by a similarity measure instead: "own" for the model's, or any name.
+            candidates: The only items that may be listed.
+            min_ratings: The fewest ratings that a listed item may have.
+        """
+        [(_, found)] = self.similar_items_all(
+            n, [item], measure=measure, candidates=candidates, min_ratings=min_ratings
+        )
+        return found
+
+    def similar_items_all(
+        self,
+        n: int = 10,
+        items: Iterable[RawId] | None = None,
+        *,
+        measure: MeasureName = None,
+        candidates: Items | None = None,
+        min_ratings: int = 1,
+    ) -> Iterator[tuple[RawId, list[Similar]]]:
+        """Yields (item, what `similar_items` gives) for those items or for all, on all cores."""
+        lister = self.lister()
+        ratings = lister.ranker.ratings
+        chosen = ratings.items.raw if items is None else list(as_list("items", items))
+        inner = np.array([ratings.items.require(item) for item in chosen], np.int32)
+        allowed = allowed_items(ratings, candidates, None, min_ratings)
+        return zip(chosen, lister.similar(inner, n, measure, allowed), strict=True)

@@ -8,18 +8,19 @@ import numpy as np
 from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
 from ..data.ratings import Ratings
+from ..data.times import to_seconds
 from ..runtime import checks
-from ..runtime.arrays import Ids
+from ..runtime.arrays import Flags, Ids
+from .interactions import Histories
 from .records import Recommendation, Similar
 
+# By item, a rating or (rating, time).
 History = Mapping[RawId, Any]
 # Ids, or what `recommend` or `similar_items` returned.
 Items = Iterable[Any]
 
 
-def inner_items(items: IdMap, given: Items | None, argument: str) -> Ids | None:
-    if given is None:
-        return None
+def _inner_items(items: IdMap, given: Items, argument: str) -> Ids:
     if isinstance(given, Recommendation | Similar):
         given = [given]
     entries = as_list(argument, given)
@@ -52,7 +53,7 @@ def _known(items: IdMap, raw_ids: list[RawId], argument: str) -> Ids:
     return inner[inner >= 0]
 
 
-def read_history(ratings: Ratings, user: RawId, history: History | None) -> CSR | None:
+def read_history(ratings: Ratings, user: RawId, history: History | None) -> Histories | None:
     """The history as one row, or None if there is none with a known item."""
     if history is None:
         return None
@@ -60,7 +61,9 @@ def read_history(ratings: Ratings, user: RawId, history: History | None) -> CSR 
         raise ValueError(f"Give a user or a history, not both; got the user {user!r} as well.")
     if not hasattr(history, "items"):
         raise TypeError(f"history must be a dict of item: rating, got {type(history).__name__}.")
-    given = {item: each[0] if isinstance(each, tuple) else each for item, each in history.items()}
+    entries = dict(history.items())
+    has_times = any(isinstance(entry, tuple | list) for entry in entries.values())
+    given, times = _split_times(entries) if has_times else (entries, {})
     lowest, highest = ratings.span
     for item, rating in given.items():
         if type(rating) not in (int, float) or not lowest <= rating <= highest:
@@ -71,4 +74,31 @@ def read_history(ratings: Ratings, user: RawId, history: History | None) -> CSR 
     values = np.array([rating for item, rating in given.items() if item in known], np.float64)
     if not len(index):
         return None
-    return CSR(np.array([0, len(index)], np.int64), index, values, len(known))
+    seconds = to_seconds([times[item] for item in given if item in known]) if times else None
+    return Histories(CSR(np.array([0, len(index)], np.int64), index, values, len(known)), seconds)
+
+
+def _split_times(entries: dict[RawId, Any]) -> tuple[dict[RawId, Any], dict[RawId, Any]]:
+    ratings, times = {}, {}
+    for item, entry in entries.items():
+        pair = entry if isinstance(entry, tuple | list) else (entry, None)
+        if len(pair) != 2:
+            raise ValueError(f"Item {item!r} needs a rating or (rating, time), got {entry!r}.")
+        ratings[item], times[item] = pair
+    return ratings, times
+
+
+def allowed_items(
+    ratings: Ratings, candidates: Items | None, exclude: Items | None, min_ratings: int
+) -> Flags | None:
+    """Flags the items that may be listed; None if all may."""
+    min_ratings = checks.whole_number("min_ratings", min_ratings, 0)
+    if candidates is None and exclude is None and min_ratings <= 1:
+        return None
+    allowed = ratings.by_item.sizes >= min_ratings
+    if candidates is not None:
+        chosen = _inner_items(ratings.items, candidates, "candidates")
+        allowed &= np.bincount(chosen, minlength=len(allowed)) > 0
+    if exclude is not None:
+        allowed[_inner_items(ratings.items, exclude, "exclude")] = False
+    return allowed

@@ -25,6 +25,7 @@ cdef extern from *:
     ctypedef void wide "ISP_WIDE void"
     # An output that overlaps no input, which lets the loop that writes it vectorise.
     ctypedef double* only_doubles "double *__restrict"
+    ctypedef float* only_floats "float *__restrict"
 
     void prefetch "isp_prefetch"(const void* address) noexcept nogil
     void* load_acquire "isp_acquire"(void** slot) noexcept nogil

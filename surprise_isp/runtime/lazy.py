@@ -9,9 +9,23 @@ _T = TypeVar("_T")
 
 # A lock for each attribute that is being built. A forked child has none of the threads that hold
 # them, so it starts afresh. `functools.cached_property` would hang there before Python 3.12.
-_building: dict[tuple[int, str], threading.RLock] = {}
+_building: dict[tuple[int, Any], threading.RLock] = {}
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_building.clear)
+
+
+def built_once(values: dict[Any, Any], name: Any, build: Callable[[], _T]) -> _T:
+    """`values[name]`, which the first thread to ask builds while the others wait."""
+    if name not in values:
+        key = id(values), name
+        with _building.setdefault(key, threading.RLock()):
+            try:
+                if name not in values:
+                    values[name] = build()
+            finally:
+                _building.pop(key, None)
+    value: _T = values[name]
+    return value
 
 
 class lazy(Generic[_T]):
@@ -21,15 +35,7 @@ class lazy(Generic[_T]):
     def __get__(self, instance: object, owner: type | None = None) -> _T:
         if instance is None:
             return self  # type: ignore[return-value]
-        key, values = (id(instance), self._name), vars(instance)
-        with _building.setdefault(key, threading.RLock()):
-            try:
-                if self._name not in values:
-                    values[self._name] = self._build(instance)
-            finally:
-                _building.pop(key, None)
-        value: _T = values[self._name]
-        return value
+        return built_once(vars(instance), self._name, lambda: self._build(instance))
 
 
 def without_lazy(instance: object) -> dict[str, Any]:

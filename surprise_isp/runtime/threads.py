@@ -3,17 +3,21 @@
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from time import perf_counter
+from typing import Any, Generic, TypeVar
 
 import joblib
+
+_T = TypeVar("_T")
 
 # Long enough to hide the cost of a call, and short enough for Ctrl-C.
 _BLOCK_SECONDS = 0.02
 _FIRST_BLOCK = 5
+_INPUTS_AHEAD = 4096
 # Work that ends sooner than this is not worth starting a thread for.
 _ALONE_SECONDS = 0.0005
 
@@ -86,6 +90,50 @@ class _Blocks:
         """After an error or Ctrl-C, the other threads stop at the end of their block."""
         with self._lock:
             self._next = self._total
+
+
+class ScratchPool(Generic[_T]):
+    """Working memory that threads borrow, so that a short call need not allocate its own."""
+
+    def __init__(self) -> None:
+        self._idle: list[_T] = []
+
+    @contextmanager
+    def borrow(self, make: Callable[[], _T]) -> Iterator[_T]:
+        """One that an error may have left dirty is not taken back."""
+        try:
+            scratch = self._idle.pop()
+        except IndexError:
+            scratch = make()
+        yield scratch
+        self._idle.append(scratch)
+
+
+def run_together(tasks: Sequence[Callable[[], _T]], n_threads: int | None) -> list[_T]:
+    """The results of a few long tasks that release the GIL."""
+    n_threads = min(len(tasks), n_threads or default_threads())
+    if n_threads == 1:
+        return [task() for task in tasks]
+    with _occupy(n_threads), ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(lambda task: task(), tasks))
+
+
+def in_threads(
+    function: Callable[[Any], _T], inputs: Sequence[Any], n_threads: int | None
+) -> Iterator[_T]:
+    """`map`, a few thousand inputs ahead, for a function that mostly runs without the GIL."""
+
+    def run(part: Sequence[Any]) -> list[Any]:
+        results: list[Any] = [None] * len(part)
+
+        def work(start: int, stop: int) -> None:
+            results[start:stop] = map(function, part[start:stop])
+
+        run_blocks(work, len(part), n_threads)
+        return results
+
+    for first in range(0, len(inputs), _INPUTS_AHEAD):
+        yield from run(inputs[first : first + _INPUTS_AHEAD])
 
 
 def run_blocks(work: Callable[[int, int], object], total: int, n_threads: int | None) -> None:

@@ -1,0 +1,87 @@
+"""The baselines that any recommender has to beat."""
+
+from typing import Any, ClassVar
+
+from ..recommend import trend
+from ..recommend.picker import Picker
+from ..recommend.ranking import PopularityRanker, Ranker
+from ..runtime import checks
+from ..scoring.item_means import ItemMeanEngine
+from .recommender import Recommender
+from .state import FittedState, Model
+
+_SECONDS_A_DAY = 86_400
+
+
+class MostPopular(Recommender):
+    """Lists the most rated items that a user has not rated.
+
+    Its estimate is the item's mean, drawn towards the global mean by five ratings' worth.
+
+    Args:
+        n_threads: None uses the cores that are free. It never changes a result.
+        cache_mb: The most that is kept between calls. It never changes a result.
+        verbose: Whether `fit` prints a line.
+    """
+
+    _SIM_DEFAULTS: ClassVar = {"name": "overlap_cosine", "user_based": False}
+
+    @checks.known_keywords
+    def __init__(
+        self, *, n_threads: int | None = None, cache_mb: float = 512, verbose: bool = False
+    ) -> None:
+        super().__init__(None, None, n_threads, cache_mb, verbose)
+
+    def _build_engine(self, state: FittedState) -> ItemMeanEngine:
+        return ItemMeanEngine(state.model.ratings)
+
+    def _build_ranker(self, model: Model) -> Ranker:
+        return PopularityRanker(model.ratings, model.lists)
+
+
+class Trending(MostPopular):
+    """Lists the items that were rated most lately. The trainset must have times.
+
+    Args:
+        half_life_days: A rating of this age counts half. By default it is the one that would
+            best have foretold the latest training ratings.
+        n_threads, cache_mb, verbose: As for `MostPopular`.
+    """
+
+    @checks.known_keywords
+    def __init__(
+        self,
+        half_life_days: float | None = None,
+        *,
+        n_threads: int | None = None,
+        cache_mb: float = 512,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(n_threads=n_threads, cache_mb=cache_mb, verbose=verbose)
+        self.half_life_days = half_life_days
+        self._checked_days()
+
+    def _checked_days(self) -> float | None:
+        days = self.half_life_days
+        return None if days is None else checks.positive("half_life_days", days)
+
+    def _learn(self, model: Model) -> float | None:
+        times = model.ratings.times
+        if times is None or not times.shared_present:
+            raise ValueError(
+                "Trending needs a trainset with times that end at one present. Load ratings with "
+                "a time column by load_ratings, and use build_full_trainset() or TimeSplit() "
+                "(--split time); random and per-user folds have no present."
+            )
+        return self._checked_days()
+
+    def _stored_options(self, state: FittedState) -> dict[str, Any]:
+        return super()._stored_options(state) | {"half_life_days": state.model.learned}
+
+    def _build_ranker(self, model: Model) -> Ranker:
+        timed = model.lists.get(use_time=True)
+        if model.learned is None:
+            return PopularityRanker(model.ratings, model.lists, timed=timed.popular)
+        counts = trend.recent_counts(timed.data, model.learned * _SECONDS_A_DAY)
+        picker = Picker.by_popularity(timed.data, counts)
+        return PopularityRanker(model.ratings, model.lists, timed=picker)

@@ -1,0 +1,119 @@
+"""Our lists for any Surprise algorithm."""
+
+import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
+
+from surprise import AlgoBase, Prediction, Trainset
+
+from ..data.ratings import Ratings
+from ..data.trainset import read_trainset
+from ..recommend.lister import Lister
+from ..recommend.methods import ListMethods
+from ..recommend.models import list_models
+from ..recommend.ranking import Ranker
+from ..runtime import checks
+from ..runtime.lazy import lazy, without_lazy
+from .predictor import estimates_by_predict
+from .state import NotFittedError
+
+
+@dataclass(frozen=True, eq=False)
+class _Wrapped:
+    """The algorithm, and its ratings once it is fitted. Swapped in whole, as a fitted state is."""
+
+    algo: AlgoBase
+    ratings: Ratings | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_lazy(self)
+
+    @lazy
+    def ranker(self) -> Ranker:
+        if self.ratings is None:
+            name = type(self.algo).__name__
+            raise NotFittedError(f"This {name} with lists is not fitted: call fit(trainset).")
+        return Ranker(self.ratings, list_models(self.ratings, {}))
+
+
+class WithLists(AlgoBase, ListMethods):
+    """What `with_lists` returns. The attributes of `algo`, such as `pu`, can be read through it."""
+
+    def __init__(self, algo: AlgoBase, n_threads: int | None = None) -> None:
+        if not isinstance(algo, AlgoBase):
+            raise TypeError(f"Expected an algorithm instance such as SVD(), got {algo!r}.")
+        self.n_threads = (
+            n_threads if n_threads is None else checks.whole_number("n_threads", n_threads, 1)
+        )
+        trainset = getattr(algo, "trainset", None)
+        self._wrapped = _Wrapped(copy.copy(algo), trainset and read_trainset(trainset))
+
+    @property
+    def algo(self) -> AlgoBase:
+        return self._wrapped.algo
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.algo, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """An option such as `k` is set on a copy of `algo`, which other wrappers may share."""
+        if name in ("_wrapped", "n_threads"):
+            super().__setattr__(name, value)
+            return
+        algo = copy.copy(self.algo)
+        setattr(algo, name, value)
+        self._wrapped = _Wrapped(algo, self._wrapped.ratings)
+
+    def fit(self, trainset: Trainset) -> "WithLists":
+        """Fits a copy of `algo`, so that a failed fit, or lists still being read, lose nothing."""
+        ratings, algo = read_trainset(trainset), copy.copy(self.algo)
+        algo.fit(trainset)
+        self._wrapped = _Wrapped(algo, ratings)
+        return self
+
+    def estimate(self, u: Any, i: Any) -> Any:
+        return self.algo.estimate(u, i)
+
+    def predict(self, *arguments: Any, **options: Any) -> Prediction:
+        return self.algo.predict(*arguments, **options)
+
+    def test(self, *arguments: Any, **options: Any) -> Any:
+        return self.algo.test(*arguments, **options)
+
+    def default_prediction(self) -> Any:
+        return self.algo.default_prediction()
+
+    def compute_baselines(self) -> Any:
+        return self.algo.compute_baselines()
+
+    def compute_similarities(self) -> Any:
+        return self.algo.compute_similarities()
+
+    def get_neighbors(self, iid: int, k: int) -> Any:
+        return self.algo.get_neighbors(iid, k)
+
+    def lister(self) -> Lister:
+        wrapped = self._wrapped
+        ranker, algo = wrapped.ranker, wrapped.algo
+
+        def for_histories(_: object) -> NoReturn:
+            raise ValueError(
+                f"{type(algo).__name__} cannot estimate for a history, only for its own users."
+            )
+
+        estimate = partial(estimates_by_predict, algo, ranker.ratings)
+        return Lister(ranker, estimate, for_histories, algo.trainset.rating_scale, self.n_threads)
+
+    def compact_copy(self) -> "WithLists":
+        return copy.copy(self)
+
+
+def with_lists(algo: AlgoBase, *, n_threads: int | None = None) -> WithLists:
+    """An algorithm that predicts as `algo` does, and has `recommend`, `recommend_all` and the rest.
+
+    Its estimates give the chance of a like. `algo` may be fitted already, and is left unchanged.
+    """
+    return WithLists(algo, n_threads)

@@ -1,0 +1,15 @@
+from ..data._csr import CSR
+from ..runtime.arrays import Flags, Floats, Ids
+from .interactions import Interactions
+
+class WalkScratch:
+    def __init__(self, n_items: int) -> None: ...
+
+class CoRaters:
+    def __init__(self, data: Interactions) -> None: ...
+    def write_similar(
+        self, items: Ids, allowed: Flags, found: Ids, similarities: Floats, scratch: WalkScratch
+    ) -> None: ...
+
+class SparseLinks:
+    def __init__(self, co_raters: CoRaters, ranks: Ids, n_head: int, tail_rows: CSR) -> None: ...

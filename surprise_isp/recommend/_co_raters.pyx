@@ -1,0 +1,183 @@
+"""What items' shared raters say: sparse links for lists, and which items are alike.
+
+With c shared raters, their weight counts (c - 1) / c, since one shared rater is no evidence.
+"""
+
+cimport cython
+from libc.math cimport exp, pow, sqrt
+from libc.stdint cimport int32_t, uint8_t
+
+from ..data._csr cimport CSR
+from ..runtime._cache cimport CacheBudget, Memo
+from ..runtime._select cimport Selector
+
+import numpy as np
+
+cdef enum:
+    N_LINKS = 50
+    # The ratings that one walk may read, in all and of one user. Past these it takes a sample.
+    LINK_BUDGET = 100_000
+    SIMILAR_BUDGET = 4_000_000
+    USER_BUDGET = 3000
+
+# A link is the share of an item's raters who rated the other, with this many more who did not.
+cdef double DOUBT = 20
+# Keeps blockbusters from being like everything.
+cdef double FAME_DISCOUNT = 0.15
+cdef Py_ssize_t LINK_CACHE_BYTES = 256 * 2**20
+
+
+@cython.final
+cdef class WalkScratch:
+    def __init__(self, Py_ssize_t n_items):
+        self.shared = np.zeros(n_items, [("count", "f4"), ("weight", "f4"), ("agreement", "f4")])
+        self.touched = np.empty(n_items + 1, np.int32)
+        self.links = np.empty(N_LINKS + 1, [("rank", "i4"), ("weight", "f4")])
+        self.selector = Selector(n_items)
+
+
+@cython.final
+cdef class CoRaters:
+    """An item's mass is the weight of its raters, and its energy that of their residuals."""
+
+    def __init__(self, data):
+        cdef Py_ssize_t item, t, user
+        cdef double residual
+        self.by_user, self.by_item, self.unit = data.by_user, data.by_item, data.unit
+        self.user_weights = data.user_weights
+        self.user_offsets, self.item_biases = data.mean + data.biases[0], data.biases[1]
+        self.masses, self.energies = np.zeros((2, self.by_item.n_rows))
+        with nogil:
+            for item in range(self.by_item.n_rows):
+                for t in range(self.by_item.indptr[item], self.by_item.indptr[item + 1]):
+                    user = self.by_item.indices[t]
+                    residual = residual_of(self, user, item, self.by_item.data[t])
+                    self.masses[item] += self.user_weights[user]
+                    self.energies[item] += self.user_weights[user] * residual * residual
+
+    cdef Py_ssize_t walk(
+        self, Py_ssize_t item, CSR rows, Py_ssize_t budget, bint with_agreement,
+        WalkScratch scratch,
+    ) noexcept nogil:
+        """Adds the rows of the item's raters to `shared`, and returns how many items it touched."""
+        cdef Py_ssize_t t, e, user, stride, step, work = 0, n = 0
+        cdef Shared* shared = &scratch.shared[0]
+        cdef int32_t* touched = &scratch.touched[0]
+        cdef int32_t other
+        cdef float weight, weighted
+        for t in range(self.by_item.indptr[item], self.by_item.indptr[item + 1]):
+            work += min(rows.size(self.by_item.indices[t]), <Py_ssize_t>USER_BUDGET)
+        stride = work // budget + 1
+        t = self.by_item.indptr[item]
+        while t < self.by_item.indptr[item + 1]:
+            user = self.by_item.indices[t]
+            step = rows.size(user) // USER_BUDGET + 1
+            weight = <float>(self.user_weights[user] * stride * step)
+            weighted = weight * <float>residual_of(self, user, item, self.by_item.data[t])
+            e = rows.indptr[user]
+            while e < rows.indptr[user + 1]:
+                other = touched[n] = rows.indices[e]
+                n += shared[other].count == 0
+                shared[other].count += 1
+                shared[other].weight += weight
+                if with_agreement:
+                    shared[other].agreement += weighted * <float>residual_of(
+                        self, user, other, rows.data[e]
+                    )
+                e += step
+            t += stride
+        return n
+
+    def write_similar(
+        self,
+        const int32_t[::1] items,
+        const uint8_t[::1] allowed,
+        int32_t[:, ::1] found,
+        double[:, ::1] similarities,
+        WalkScratch scratch not None,
+    ):
+        """Fills a row for each item with the most similar allowed ones, as far as there are any."""
+        cdef Py_ssize_t row, item, t, other, n
+        cdef Shared both
+        cdef double cosine, correlation
+        with nogil:
+            for row in range(items.shape[0]):
+                item, n = items[row], 0
+                for t in range(self.walk(item, self.by_user, SIMILAR_BUDGET, True, scratch)):
+                    other = scratch.touched[t]
+                    both = take(scratch, other)
+                    if both.count < 2 or other == item or not allowed[other]:
+                        continue
+                    cosine = evidence(both) / sqrt(self.masses[item] * self.masses[other])
+                    correlation = both.agreement / sqrt(
+                        self.energies[item] * self.energies[other] + 1e-9
+                    )
+                    if self.masses[other] > self.masses[item]:
+                        cosine *= pow(self.masses[item] / self.masses[other], FAME_DISCOUNT)
+                    scratch.selector.keys[n] = min(cosine, 1.0) * exp(min(correlation, 1.0) - 1)
+                    scratch.selector.ids[n] = <int32_t>other
+                    n += 1
+                for t in range(scratch.selector.best(n, found.shape[1], 0)):
+                    found[row, t] = scratch.selector.ids[t]
+                    similarities[row, t] = scratch.selector.keys[t]
+
+
+cdef inline double residual_of(
+    CoRaters self, Py_ssize_t user, Py_ssize_t item, double rating
+) noexcept nogil:
+    return (rating - self.user_offsets[user] - self.item_biases[item]) / self.unit
+
+
+cdef inline Shared take(WalkScratch scratch, Py_ssize_t item) noexcept nogil:
+    cdef Shared both = scratch.shared[item]
+    scratch.shared[item] = Shared(0, 0, 0)
+    return both
+
+
+cdef inline double evidence(Shared both) noexcept nogil:
+    return both.weight * (1 - 1 / <double>both.count)
+
+
+@cython.final
+cdef class SparseLinks:
+    """Each item's strongest links, leaving out the pairs within the head. Computed on demand.
+
+    `ranks` numbers the head's items first, and `tail_rows` are the users' other ratings.
+    """
+
+    def __init__(
+        self, CoRaters co_raters not None, ranks, Py_ssize_t n_head, CSR tail_rows not None
+    ):
+        self.co_raters, self.ranks, self.n_head = co_raters, ranks, n_head
+        self.tail_rows = tail_rows
+        self.memo = Memo(CacheBudget(LINK_CACHE_BYTES), len(ranks))
+
+    cdef const Link* compute(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil:
+        cdef Py_ssize_t t, other, n_touched = 0, n = 0
+        cdef Shared both
+        cdef Link* links = &scratch.links[0]
+        cdef const double* masses = &self.co_raters.masses[0]
+        if self.ranks[item] < self.n_head:
+            n_touched = self.co_raters.walk(item, self.tail_rows, LINK_BUDGET, False, scratch)
+        elif self.co_raters.by_item.size(item) > 1:
+            n_touched = self.co_raters.walk(
+                item, self.co_raters.by_user, LINK_BUDGET, False, scratch
+            )
+        for t in range(n_touched):
+            other = scratch.touched[t]
+            both = take(scratch, other)
+            if both.count > 1 and other != item:
+                # The square of the cosine, but for a constant.
+                scratch.selector.keys[n] = evidence(both) * evidence(both) / masses[other]
+                scratch.selector.ids[n] = <int32_t>other
+                n += 1
+        n = scratch.selector.best(n, N_LINKS, 0)
+        for t in range(n):
+            other = scratch.selector.ids[t]
+            links[t].rank = self.ranks[other]
+            links[t].weight = <float>(
+                sqrt(scratch.selector.keys[t] * masses[other]) / (masses[item] + DOUBT)
+            )
+        links[n] = Link(-1, 0)
+        self.memo.put(item, links, (n + 1) * sizeof(Link))
+        return links

@@ -1,0 +1,102 @@
+"""The models behind the lists of one set of ratings. Each is built on first use."""
+
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..data.ratings import Ratings
+from ..runtime.arrays import Ids
+from ..runtime.lazy import built_once, lazy
+from ..runtime.threads import ScratchPool, run_together
+from . import dense, trend
+from ._co_raters import CoRaters, WalkScratch
+from .interactions import Interactions
+from .picker import Picker, Ranks, Settings
+from .tuning import learn_settings
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedLists:
+    """What takes long to learn, and so goes into a model file."""
+
+    head: Ids
+    picks: dense.DenseWeights
+    tastes: dense.DenseWeights
+    settings: Settings
+    # Of the items' trend, in seconds; infinite without one.
+    trend_half_life: float
+
+
+class ListModel:
+    """For lists with times or for lists without."""
+
+    def __init__(self, data: Interactions, learned: LearnedLists | None) -> None:
+        self.data, self.learned = data, learned
+        self.walk_scratches: ScratchPool[WalkScratch] = ScratchPool()
+        self._built: dict[str, Any] = {}
+
+    @lazy
+    def co_raters(self) -> CoRaters:
+        return CoRaters(self.data)
+
+    @lazy
+    def trend_half_life(self) -> float:
+        if not self.data.has_present:
+            return np.inf
+        return self.learned.trend_half_life if self.learned else trend.learn_half_life(self.data)
+
+    @lazy
+    def popular(self) -> Picker:
+        """By recent popularity, where the ratings have a present."""
+        return Picker.by_popularity(self.data, trend.recent_counts(self.data, self.trend_half_life))
+
+    def personal(self, n_threads: int | None) -> Picker:
+        return built_once(self._built, "personal", partial(self._build_personal, n_threads))
+
+    def _build_personal(self, n_threads: int | None) -> Picker:
+        data = self.data
+        learned = self.learned = self.learned or self._learn(n_threads)
+        ranks = Ranks(data, learned.head)
+        fashion = trend.Fashion.of(data, self.trend_half_life)
+        weights = learned.picks, learned.tastes, ranks.links(self.co_raters)
+        return Picker(ranks, fashion, learned.settings, *weights)
+
+    def _learn(self, n_threads: int | None) -> LearnedLists:
+        half_life, head = self.trend_half_life, dense.choose_head(self.data)
+        settings = learn_settings(self.data, half_life, n_threads)
+        of_picks, of_tastes = dense.grams(self.data, head, n_threads)
+        solves = (
+            partial(dense.pick_weights, of_picks, settings.penalty),
+            partial(dense.taste_weights, of_tastes),
+        )
+        picks, tastes = run_together(solves, n_threads)
+        return LearnedLists(head, picks, tastes, settings, half_life)
+
+
+class ListModels:
+    """`learned` holds what is known already, under whether it uses times."""
+
+    def __init__(self, ratings: Ratings, learned: Mapping[bool, LearnedLists]) -> None:
+        kinds = {False, ratings.times is not None}
+        self._models = {
+            timed: ListModel(Interactions.of(ratings, timed), learned.get(timed)) for timed in kinds
+        }
+
+    def get(self, use_time: bool) -> ListModel:
+        return self._models[use_time and True in self._models]
+
+    def learned(self) -> dict[bool, LearnedLists]:
+        return {timed: each.learned for timed, each in self._models.items() if each.learned}
+
+
+_SHARED: "weakref.WeakKeyDictionary[Ratings, ListModels]" = weakref.WeakKeyDictionary()
+
+
+def list_models(ratings: Ratings, learned: Mapping[bool, LearnedLists]) -> ListModels:
+    """They depend on the ratings alone, so algorithms fitted on one trainset share them."""
+    models = ListModels(ratings, learned)
+    return models if learned else _SHARED.setdefault(ratings, models)

@@ -1,0 +1,168 @@
+"""The chance that a user picks an item: by popularity alone, or by links from what they rated."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.arrays import Flags, Floats, Ids
+from ..runtime.lazy import lazy
+from ..runtime.threads import ScratchPool, run_blocks
+from ._co_raters import CoRaters, SparseLinks
+from ._shortlist import Shortlister, ShortlistScratch
+from .dense import NO_WEIGHTS, DenseWeights
+from .interactions import Histories, Interactions, inverse
+from .trend import Fashion
+
+# Added to an item's count where popularity is discounted, so that flukes do not take over.
+_COUNT_OFFSET = 5
+# At a novelty of 1, a chance is divided by the item's count to this power.
+_FULL_NOVELTY = 1.2
+# A rating this many standard deviations below its user's mean is no reason to show them.
+_DISLIKED = -0.5
+
+
+class Settings(NamedTuple):
+    """What is learned from held-out ratings. The defaults stand where those are too few."""
+
+    # Multiplies the usual penalty of the dense weights.
+    penalty: float = 1.0
+    # The worth of a sparse link, and of an item's share of all users, beside a dense weight.
+    link_weight: float = 0.03
+    popularity: float = 0.03
+    # A chance is divided by the item's count to this power.
+    fame_discount: float = 0.0
+    # A user's latest rating weighs 1, which falls towards `old_weight` with each later rating.
+    old_weight: float = 1.0
+    half_life: float = 4.0
+    # The power of an item's boost from fashion that multiplies its chance.
+    trend: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Numbers the items with the head first, and the rest from the most rated on."""
+
+    data: Interactions
+    head: Ids
+
+    @lazy
+    def items(self) -> Ids:
+        in_tail = np.ones(self.data.by_item.n_rows, np.bool_)
+        in_tail[self.head] = False
+        return np.append(self.head, self.data.by_popularity[in_tail[self.data.by_popularity]])
+
+    @lazy
+    def of_items(self) -> Ids:
+        return inverse(self.items)
+
+    def links(self, co_raters: CoRaters) -> SparseLinks | None:
+        if len(self.head) == len(self.items):
+            return None
+        tail_rows = self.data.by_user.only_columns(self.of_items >= len(self.head))
+        return SparseLinks(co_raters, self.of_items, len(self.head), tail_rows)
+
+
+class Catalogue(NamedTuple):
+    """Each rank's multiplier, 0 if it may not be listed; and the tail from the likeliest on."""
+
+    multipliers: Floats
+    tail: Ids
+
+
+class Shortlist(NamedTuple):
+    """One row per user, likeliest first. Items of -1 pad a short row."""
+
+    items: Ids
+    chances: Floats
+    tastes: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Picker:
+    """Without weights and links, every user gets the same chances."""
+
+    ranks: Ranks
+    fashion: Fashion
+    settings: Settings
+    picks: DenseWeights = NO_WEIGHTS
+    tastes: DenseWeights = NO_WEIGHTS
+    links: SparseLinks | None = None
+    scratches: ScratchPool[ShortlistScratch] = field(default_factory=ScratchPool)
+
+    @classmethod
+    def by_popularity(cls, data: Interactions, counts: Floats) -> "Picker":
+        fashion = Fashion(counts, np.ones_like(counts))
+        return cls(Ranks(data, np.empty(0, np.int32)), fashion, Settings(popularity=1.0))
+
+    @lazy
+    def _shares(self) -> Floats:
+        data = self.ranks.data
+        # An item that nobody has rated lately stays in the catalogue, below the rest.
+        counts = np.maximum(self.fashion.counts, 1e-30 * data.by_item.sizes)
+        shares: Floats = counts[self.ranks.items] / data.by_user.n_rows
+        return shares
+
+    @lazy
+    def _kernel(self) -> Shortlister:
+        weights = self.picks, self.tastes, self.links, self.settings
+        return Shortlister(self.ranks.data, self.ranks.of_items, self._shares, *weights)
+
+    @lazy
+    def _latest_catalogue(self) -> dict[float, Catalogue]:
+        return {}
+
+    def _new_scratch(self) -> ShortlistScratch:
+        return ShortlistScratch(len(self.ranks.items))
+
+    def catalogue(self, allowed: Flags | None, novelty: float) -> Catalogue:
+        whole = self._latest_catalogue.get(novelty)
+        if whole is None:
+            whole = self._whole_catalogue(novelty)
+            self._latest_catalogue.clear()
+            self._latest_catalogue[novelty] = whole
+        if allowed is None:
+            return whole
+        allowed = allowed[self.ranks.items]
+        return Catalogue(whole.multipliers * allowed, whole.tail[allowed[whole.tail]])
+
+    def _whole_catalogue(self, novelty: float) -> Catalogue:
+        counts = self.ranks.data.by_item.sizes + _COUNT_OFFSET
+        discount = self.settings.fame_discount * (1 - novelty) + _FULL_NOVELTY * novelty
+        multipliers = (counts / counts.max()) ** -discount
+        multipliers *= self.fashion.boosts**self.settings.trend
+        multipliers, n_head = multipliers[self.ranks.items], len(self.ranks.head)
+        tail = np.argsort(-(self._shares * multipliers)[n_head:], kind="stable") + n_head
+        return Catalogue(multipliers, tail.astype(np.int32))
+
+    def shortlist(
+        self,
+        catalogue: Catalogue,
+        histories: Histories,
+        users: Ids,
+        width: int,
+        n_threads: int | None,
+    ) -> Shortlist:
+        kernel, shape = self._kernel, (len(users), width)
+        found, chances, tastes = np.full(shape, -1, np.int32), np.zeros(shape), np.zeros(shape)
+
+        def work(start: int, stop: int) -> None:
+            rows = slice(start, stop)
+            results = found[rows], chances[rows], tastes[rows]
+            with self.scratches.borrow(self._new_scratch) as scratch:
+                kernel.fill(histories, users[rows], catalogue, *results, scratch)
+
+        run_blocks(work, len(users), n_threads)
+        return Shortlist(np.where(found < 0, found, self.ranks.items[found]), chances, tastes)
+
+    def reasons(
+        self, histories: Histories, user: int, item: int, n: int
+    ) -> list[tuple[int, float]]:
+        """The entries of `histories` that raise the item most, and their shares of all that do."""
+        with self.scratches.borrow(self._new_scratch) as scratch:
+            rank = int(self.ranks.of_items[item])
+            voters, links = self._kernel.voters_for(histories, user, rank, scratch)
+        votes = np.where((links > 0) & (voters["lead"] > _DISLIKED), links * voters["weight"], 0)
+        best = np.argsort(-votes, kind="stable")[: min(n, np.count_nonzero(votes))]
+        shares = votes[best] / votes.sum()
+        return list(zip(voters["entry"][best].tolist(), shares.tolist(), strict=True))

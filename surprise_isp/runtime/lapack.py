@@ -1,0 +1,84 @@
+"""Dense algebra whose result no thread count changes."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class _Users:
+    """Counts the threads inside BLAS. Its thread count is global, and a fork must wait for them."""
+
+    def __init__(self) -> None:
+        self.changed, self.count = threading.Condition(), 0
+        self.limiter: Any = None
+
+    def before_fork(self) -> None:
+        self.changed.acquire()
+        self.changed.wait_for(lambda: self.count == 0)
+
+    def after_fork(self) -> None:
+        self.changed.release()
+
+
+_users = _Users()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_users.before_fork,
+        after_in_parent=_users.after_fork,
+        after_in_child=_users.after_fork,
+    )
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401 - loads the library that is to be limited
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _taking_control() -> Iterator[None]:
+    """Since 3.8, threadpoolctl ignores every thread but the first that limited OpenBLAS."""
+    from threadpoolctl import OpenBLASController
+
+    release = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    yield
+    release(force=True)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS sums in an order that depends on its number of threads, so it gets one."""
+    with _users.changed:
+        # Every thread sets the limit, since under OpenMP each has its own.
+        with _taking_control():
+            limiter = _libraries().limit(limits=1)
+        if _users.count == 0:
+            _users.limiter = limiter
+        _users.count += 1
+    try:
+        yield
+    finally:
+        with _users.changed:
+            _users.count -= 1
+            if _users.count == 0:
+                with _taking_control():
+                    _users.limiter.restore_original_limits()
+                _users.changed.notify_all()
+
+
+def invert_in_place(matrix: NDArray[np.float32]) -> None:
+    """For a positive definite matrix, of which only the lower triangle is read and written."""
+    with one_blas_thread():
+        from ._cholesky import invert
+
+        if invert(matrix):
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
