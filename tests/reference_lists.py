@@ -54,7 +54,9 @@ class Lists:
 
     def chances_and_tastes(self, user, head, settings, ages):
         links, shares = self.links(head, settings), self.counts / len(self.rated)
-        votes = self.voters(user, settings, ages) @ links + settings.popularity * shares
+        voters = self.voters(user, settings, ages)
+        votes = np.maximum(voters, 0) @ links + np.minimum(voters, 0) @ np.maximum(links, 0)
+        votes += settings.popularity * shares
         fame = (self.counts + 5) / (self.counts + 5).max()
         strengths = np.maximum(links, 0) ** 2
         verdicts = self.residuals[user] @ strengths / (self.rated[user] @ strengths + 0.02**2)

@@ -43,7 +43,7 @@ def test_imports_follow_the_documented_layers():
 
 def test_no_module_uses_anothers_private_names():
     """A private attribute is reached through `self`, or within the module that defines it."""
-    public = {"_fields", "_getframe"}
+    public = {"_fields", "_replace", "_getframe"}
     for path in PACKAGE.rglob("*.py"):
         text = path.read_text("utf-8")
         own = set(re.findall(r"(?:def |self\.|^\s*)(_\w+)", text, re.M)) | public

@@ -7,6 +7,7 @@ from ._co_raters import SparseLinks
 from .dense import DenseWeights
 from .interactions import Histories, Interactions
 from .picker import Settings
+from .trend import Fashion
 
 class ShortlistScratch:
     def __init__(self, n_items: int) -> None: ...
@@ -21,6 +22,7 @@ class Shortlister:
         tastes: DenseWeights,
         links: SparseLinks | None,
         settings: Settings,
+        fashion: Fashion,
     ) -> None: ...
     def fill(
         self,

@@ -67,6 +67,7 @@ cdef class ShortlistScratch:
     cdef float[::1] dense
     cdef int32_t[::1] voted, in_head
     cdef uint8_t[::1] states
+    cdef double popularity
 
     def __init__(self, Py_ssize_t n_items):
         self.walk, self.selector = WalkScratch(n_items), Selector(n_items + 1)
@@ -88,6 +89,15 @@ cdef wide add_rows(
     cdef Py_ssize_t t
     for t in range(n):
         out[t] += (of_a * a[t] + of_b * b[t]) + (of_c * c[t] + of_d * d[t])
+
+
+cdef wide add_dislike(
+    only_floats out, const int16_t* row, float weight, Py_ssize_t n
+) noexcept nogil:
+    """A dislike counts against the items that it is linked to, and never for the others."""
+    cdef Py_ssize_t t
+    for t in range(n):
+        out[t] += weight * max(row[t], 0)
 
 
 cdef inline double chance(double votes, double share, double popularity) noexcept nogil:
@@ -115,9 +125,10 @@ cdef class Shortlister:
     cdef SparseLinks links
     cdef Py_ssize_t n_head
     cdef double mean, unit, pick_step, taste_step
-    cdef double link_weight, popularity, old_weight, half_life
+    cdef double link_weight, old_weight, half_life
+    cdef double popularity, absent_popularity, present, trend_half_life
 
-    def __init__(self, data, ranks, shares, picks, tastes, SparseLinks links, settings):
+    def __init__(self, data, ranks, shares, picks, tastes, SparseLinks links, settings, fashion):
         self.mean, self.unit, self.item_biases = data.mean, data.unit, data.biases[1]
         self.ranks, self.shares, self.links = ranks, shares, links
         self.pick_steps, self.pick_step = picks
@@ -125,6 +136,8 @@ cdef class Shortlister:
         self.n_head = self.pick_steps.shape[0]
         self.link_weight, self.popularity = settings.link_weight, settings.popularity
         self.old_weight, self.half_life = settings.old_weight, settings.half_life
+        self.absent_popularity = settings.absent_popularity
+        self.present, self.trend_half_life = fashion.present, fashion.half_life
 
     def fill(
         self,
@@ -152,6 +165,7 @@ cdef class Shortlister:
                 for t in range(rows.indptr[user], rows.indptr[user + 1]):
                     scratch.states[self.ranks[rows.indices[t]]] = RATED
                 n_voted = self.vote(rows, n_voters, scratch)
+                scratch.popularity = self.popularity_for(rows, seconds, user)
                 n = self.choose(n_voted, multipliers, tail, rows, user, found.shape[1], scratch)
                 for t in range(n):
                     found[row, t] = scratch.selector.ids[t]
@@ -185,6 +199,20 @@ cdef class Shortlister:
                         link += 1
                     links[t] = self.link_weight * link.weight
         return np.asarray(scratch.voters)[:n].copy(), result
+
+    cdef double popularity_for(
+        self, CSR rows, const double[::1] seconds, Py_ssize_t user
+    ) noexcept nogil:
+        """The longer a user has been away, the more it counts what is popular now."""
+        cdef Py_ssize_t t
+        cdef double latest = -INFINITY
+        if seconds is None or self.trend_half_life == INFINITY:
+            return self.popularity
+        for t in range(rows.indptr[user], rows.indptr[user + 1]):
+            latest = seconds[t] if seconds[t] > latest else latest
+        return self.popularity + self.absent_popularity * (
+            1 - exp2(min(latest - self.present, 0.0) / self.trend_half_life)
+        )
 
     cdef Py_ssize_t weigh(
         self, CSR rows, const double[::1] seconds, Py_ssize_t user, ShortlistScratch scratch
@@ -224,14 +252,14 @@ cdef class Shortlister:
         cdef double recent, decay = exp2(-1 / self.half_life), next_weight = 1
         if seconds is None or (self.old_weight == 1 and n == size):
             for t in range(n):
-                keys[t], scratch.voters[t].entry = 0, start + t * size // n
-        else:
-            for t in range(size):
-                keys[t] = -1e300 if isnan(seconds[start + t]) else seconds[start + t]
-                scratch.selector.ids[t] = <int32_t>t
-            scratch.selector.best(size, n, -INFINITY)
-            for t in range(n):
-                scratch.voters[t].entry = start + scratch.selector.ids[t]
+                scratch.voters[t].weight, scratch.voters[t].entry = 1, start + t * size // n
+            return
+        for t in range(size):
+            keys[t] = -1e300 if isnan(seconds[start + t]) else seconds[start + t]
+            scratch.selector.ids[t] = <int32_t>t
+        scratch.selector.best(size, n, -INFINITY)
+        for t in range(n):
+            scratch.voters[t].entry = start + scratch.selector.ids[t]
         while first < n:
             stop, recent = first, 0
             while stop < n and keys[stop] == keys[first]:
@@ -262,7 +290,10 @@ cdef class Shortlister:
             if self.ranks[item] < self.n_head:
                 batch[n_rows] = &self.pick_steps[self.ranks[item], 0]
                 weights[n_rows] = <float>(scratch.voters[t].weight * self.pick_step)
-                n_rows += 1
+                if weights[n_rows] < 0:
+                    add_dislike(&scratch.dense[0], batch[n_rows], weights[n_rows], self.n_head)
+                else:
+                    n_rows += 1
             if n_rows == 4 or (n_rows and t == n_voters - 1):
                 while n_rows < 4:
                     batch[n_rows], weights[n_rows] = batch[0], 0
@@ -292,19 +323,18 @@ cdef class Shortlister:
         cdef Py_ssize_t t, rank, n = self.n_head, wanted
         cdef double* keys = scratch.selector.keys
         cdef int32_t* ids = scratch.selector.ids
-        cdef double votes
+        cdef double votes, popularity = scratch.popularity
         for t in range(n_voted):
             rank = scratch.voted[t]
             votes = self.link_weight * scratch.votes[rank].total
             if rank < self.n_head:
                 scratch.dense[rank] += <float>votes
             else:
-                keys[n] = chance(votes, self.shares[rank], self.popularity) * multipliers[rank]
+                keys[n] = chance(votes, self.shares[rank], popularity) * multipliers[rank]
                 ids[n] = <int32_t>rank
                 n += 1
         head_keys(
-            &scratch.dense[0], &self.shares[0], &multipliers[0], self.popularity, self.n_head,
-            keys, ids,
+            &scratch.dense[0], &self.shares[0], &multipliers[0], popularity, self.n_head, keys, ids
         )
         for t in range(rows.indptr[user], rows.indptr[user + 1]):
             if self.ranks[rows.indices[t]] < self.n_head:
@@ -313,7 +343,7 @@ cdef class Shortlister:
         t, wanted = 0, n + width
         while t < tail.shape[0] and n < wanted:
             rank = ids[n] = tail[t]
-            keys[n] = chance(0, self.shares[rank], self.popularity) * multipliers[rank]
+            keys[n] = chance(0, self.shares[rank], popularity) * multipliers[rank]
             n += scratch.states[rank] == UNSEEN
             t += 1
         return scratch.selector.best(n, width, 0)

@@ -1,6 +1,6 @@
 """The chance that a user picks an item: by popularity alone, or by links from what they rated."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,9 @@ _COUNT_OFFSET = 5
 # At a novelty of 1, a chance is divided by the item's count to this power.
 _FULL_NOVELTY = 1.2
 # A rating this many standard deviations below its user's mean is no reason to show them.
-_DISLIKED = -0.5
+_DISLIKED = -0.25
+# The share of the learned trend that a history without times gets.
+_UNDATED_TREND = 0.3
 
 
 class Settings(NamedTuple):
@@ -37,6 +39,8 @@ class Settings(NamedTuple):
     half_life: float = 4.0
     # The power of an item's boost from fashion that multiplies its chance.
     trend: float = 0.0
+    # Added to `popularity` for a user who has long been away.
+    absent_popularity: float = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +100,14 @@ class Picker:
         return cls(Ranks(data, np.empty(0, np.int32)), fashion, Settings(popularity=1.0))
 
     @lazy
+    def for_undated(self) -> "Picker":
+        """For a history without times, which states a taste more than a moment."""
+        settings = self.settings._replace(
+            trend=_UNDATED_TREND * self.settings.trend, popularity=Settings().popularity
+        )
+        return replace(self, settings=settings)
+
+    @lazy
     def _shares(self) -> Floats:
         data = self.ranks.data
         # An item that nobody has rated lately stays in the catalogue, below the rest.
@@ -105,7 +117,7 @@ class Picker:
 
     @lazy
     def _kernel(self) -> Shortlister:
-        weights = self.picks, self.tastes, self.links, self.settings
+        weights = self.picks, self.tastes, self.links, self.settings, self.fashion
         return Shortlister(self.ranks.data, self.ranks.of_items, self._shares, *weights)
 
     @lazy

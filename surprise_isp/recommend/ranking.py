@@ -107,6 +107,8 @@ class Ranker:
         if request.by_estimate:
             return self._by_estimate(request, histories, users, estimate)
         picker = self.picker(request.use_time, request.n_threads)
+        if histories.seconds is None and self.liking and picker.fashion.half_life < np.inf:
+            picker = picker.for_undated
         return self._by_relevance(picker, request, histories, users, estimate)
 
     def _by_relevance(

@@ -40,11 +40,11 @@ def _unpack(arrays: Arrays, names: list[str], n_items: int) -> LearnedLists:
     numbers = checked_array(arrays, names[3], "float64", 3 + len(Settings._fields)).tolist()
     pick_step, taste_step, half_life, *values = numbers
     settings = Settings(*values)
-    small = pick_step, taste_step, settings.fame_discount, settings.trend, settings.old_weight
-    positive = settings.link_weight, settings.popularity, settings.half_life, settings.old_weight
-    if not (
-        all(abs(x) <= 2 for x in small) and all(0 < x < 1e3 for x in positive) and half_life > 0
-    ):
+    sizes = pick_step, taste_step, settings.fame_discount, settings.trend
+    weights = settings.link_weight, settings.popularity, settings.absent_popularity
+    decay = settings.half_life, settings.old_weight
+    in_range = all(abs(x) <= 2 for x in sizes) and all(0 < x < 1e3 for x in (*weights, *decay))
+    if not (in_range and half_life > 0):
         raise ValueError(f"{names[3]} is out of range")
-    weights = DenseWeights(picks, pick_step), DenseWeights(tastes, taste_step)
-    return LearnedLists(head, *weights, settings, half_life)
+    both = DenseWeights(picks, pick_step), DenseWeights(tastes, taste_step)
+    return LearnedLists(head, *both, settings, half_life)

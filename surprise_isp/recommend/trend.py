@@ -49,14 +49,18 @@ def learn_half_life(data: Interactions) -> float:
     return float(half_lives[gains.argmax()])
 
 
+def _present(data: Interactions) -> float:
+    """Nearly the latest time, so that a few stray dates in the future are not taken for it."""
+    seconds = _dated(data, data.by_user.n_entries // _MOST_SAMPLED + 1)[1]
+    return float(np.quantile(seconds, 0.999, method="higher")) if len(seconds) else 0.0
+
+
 def recent_counts(data: Interactions, half_life: float) -> Floats:
     """Each item's ratings, of which one counts half for each half-life of its age."""
     if half_life == np.inf or not len((dated := _dated(data))[0]):
         return data.by_item.sizes.astype(np.float64)
     items, seconds = dated
-    # Nor may a few stray dates in the future be taken for the present.
-    present = np.quantile(seconds[:: len(seconds) // _MOST_SAMPLED + 1], 0.999, method="higher")
-    ages = np.maximum(present - seconds, 0)
+    ages = np.maximum(_present(data) - seconds, 0)
     return _decayed_counts(items, ages, half_life, data.by_item.n_rows)
 
 
@@ -66,6 +70,8 @@ class Fashion(NamedTuple):
     counts: Floats
     # The recent count over what the item's share of all ratings would lead one to expect.
     boosts: Floats
+    present: float = 0.0
+    half_life: float = np.inf
 
     @classmethod
     def of(cls, data: Interactions, half_life: float) -> "Fashion":
@@ -75,4 +81,4 @@ class Fashion(NamedTuple):
         recent = recent_counts(data, half_life)
         scale = max(recent.sum(), 1e-9) / max(1, data.by_item.n_entries)
         boosts = (recent + _SMOOTHING) / (sizes * scale + _SMOOTHING)
-        return cls(recent / (scale * boosts), boosts)
+        return cls(recent / (scale * boosts), boosts, _present(data), half_life)

@@ -31,6 +31,7 @@ _LADDERS = {
     "link_weight": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0),
     "penalty": (1 / 27, 1 / 9, 1 / 3, 1.0, 3.0, 9.0),
     "fame_discount": (-0.1, 0.0, 0.1, 0.2, 0.3, 0.4, 0.5),
+    "absent_popularity": (0.03, 0.1, 0.3, 1.0, 3.0),
     "popularity": (0.003, 0.03, 0.1, 0.3, 1.0, 3.0),
 }
 
@@ -43,9 +44,9 @@ def learn_settings(data: Interactions, half_life: float, n_threads: int | None) 
     else:
         settings = settings._replace(old_weight=0.1)
     if half_life == np.inf:
-        names.remove("trend")
+        names = [name for name in names if name not in ("trend", "absent_popularity")]
     else:
-        settings = settings._replace(trend=1.0, popularity=0.3, fame_discount=0.1)
+        settings = settings._replace(trend=1.0, fame_discount=0.1)
 
     rng = np.random.default_rng(0)
     sample = _sample(data, rng)
@@ -61,7 +62,8 @@ def learn_settings(data: Interactions, half_life: float, n_threads: int | None) 
     ranks = Ranks(kept, dense.choose_head(kept)[:_HEAD])
     gram, _ = dense.grams(kept, ranks.head, n_threads)
     weights = cache(lambda penalty: dense.pick_weights(gram.copy(), penalty))
-    picker = Picker(ranks, Fashion.of(kept, half_life), settings, links=ranks.links(CoRaters(kept)))
+    fashion = Fashion.of(kept, half_life)
+    picker = Picker(ranks, fashion, settings, links=ranks.links(CoRaters(kept)))
     gains = _judge(kept, liked.take(users), users, n_threads)
 
     @cache
@@ -88,14 +90,12 @@ def _held_out(histories: Histories, has_present: bool, rng: np.random.Generator)
         return draws < _HELD_OUT
     seconds = np.nan_to_num(histories.seconds, nan=-np.inf)
     if has_present:
-        later: Flags = seconds >= np.quantile(seconds, 1 - _HELD_OUT_BY_DATE, method="higher")
-        return later
-    owners = rows.per_entry(np.arange(rows.n_rows))
-    from_last = np.empty(rows.n_entries)
-    from_last[np.lexsort((draws, seconds, owners))] = rows.indptr[owners + 1] - np.arange(
-        len(draws)
-    )
-    return from_last <= rows.per_entry(np.ceil(_HELD_OUT * rows.sizes))
+        latest: Flags = seconds >= np.quantile(seconds, 1 - _HELD_OUT_BY_DATE, method="higher")
+        return latest
+    owners, n_later = rows.per_entry(np.arange(rows.n_rows)), np.empty(rows.n_entries)
+    order = np.lexsort((draws, seconds, owners))
+    n_later[order] = rows.indptr[owners + 1] - 1 - np.arange(rows.n_entries)
+    return n_later < rows.per_entry(_HELD_OUT * rows.sizes)
 
 
 def _judge(
