@@ -20,8 +20,8 @@ _COUNT_OFFSET = 5
 _FULL_NOVELTY = 1.2
 # A rating this many standard deviations below its user's mean is no reason to show them.
 _DISLIKED = -0.25
-# The share of the learned trend that a history without times gets.
-_UNDATED_TREND = 0.3
+# A history without times gets this share of the learned trend, and popularity only as a filler.
+_UNDATED_TREND, _UNDATED_POPULARITY = 0.4, 0.003
 
 
 class Settings(NamedTuple):
@@ -103,7 +103,7 @@ class Picker:
     def for_undated(self) -> "Picker":
         """For a history without times, which states a taste more than a moment."""
         settings = self.settings._replace(
-            trend=_UNDATED_TREND * self.settings.trend, popularity=Settings().popularity
+            trend=_UNDATED_TREND * self.settings.trend, popularity=_UNDATED_POPULARITY
         )
         return replace(self, settings=settings)
 

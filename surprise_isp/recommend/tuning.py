@@ -19,10 +19,10 @@ from .trend import Fashion
 # The smaller model has users with about this many pairs of ratings, or a tenth of all users.
 _PAIRS, _LEAST_SHARE, _HEAD = 4e7, 0.1, 800
 # Lists are judged for as many users as have this many ratings between them, or for the most.
-_JUDGED_RATINGS, _MOST_JUDGED, _FEWEST_JUDGED = 100_000, 4000, 30
+_JUDGED_RATINGS, _MOST_JUDGED, _FEWEST_JUDGED = 100_000, 4000, 100
 _HELD_OUT, _HELD_OUT_BY_DATE, _WIDTH = 0.2, 0.15, 30
 # A step must gain this many standard errors, so that noise leaves the defaults alone.
-_CONFIDENCE = 0.7
+_CONFIDENCE = 1.0
 
 _LADDERS = {
     "trend": (0.0, 0.25, 0.5, 0.75, 1.0, 1.25),
