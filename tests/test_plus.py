@@ -1,85 +1,197 @@
+import _thread
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import surprise
+from hypothesis import given
+from threadpoolctl import threadpool_limits
 
 from surprise_isp import ISPPlus, KFold, KNNBaseline, compare, make_ratings
-from surprise_isp.blend import learning, panel
-from surprise_isp.blend.terms import TERMS
+from surprise_isp.blend import examples, factors, panel, terms
+from surprise_isp.blend._factors import ITEM_BIAS, WIDTH
+from surprise_isp.blend.learning import Learner
 from surprise_isp.data.baselines import BaselineOptions
 from surprise_isp.data.trainset import read_trainset
 
-from .samples import all_pairs, random_rows, trainset_of
+from .samples import all_pairs, random_rows, tiny_trainsets, trainset_of
+from .test_serving import history_of
 
 
 def estimates(algo, pairs):
     return algo.predict_many([p[0] for p in pairs], [p[1] for p in pairs], clip=False)
 
 
+def rounds_of(ratings):
+    return list(examples.rounds(ratings.by_user, ratings.by_item.sizes, np.random.default_rng(0)))
+
+
 def test_no_rating_informs_its_own_terms(fold):
-    """Changing the held-out ratings changes the targets, and nothing that predicts them."""
+    """Changing the hidden ratings changes the targets, and nothing that predicts them."""
     ratings = read_trainset(fold[0])
-    for rows in learning.held_out_rows(ratings.by_user.n_entries, np.random.RandomState(0))[:3]:
-        values = ratings.by_user.data.copy()
+    for held_out in rounds_of(ratings)[:3]:
+        values, rows = ratings.by_user.data.copy(), np.flatnonzero(held_out.hidden)
         # Trading them keeps the overall spread, which is only the unit of the features.
         values[rows] = values[rows[::-1]]
         by_user = ratings.by_user.with_data(values)
         traded = replace(ratings, by_user=by_user, by_item=by_user.transposed())
         before, after = (
-            learning.Learner(each, TERMS, BaselineOptions(), 1).examples(rows)
+            Learner(each, terms.TERMS, BaselineOptions(), 0, 1).examples(
+                held_out, None, np.random.default_rng(0)
+            )[0]
             for each in (ratings, traded)
         )
-        for name in ("users", "items", "sums"):
-            np.testing.assert_allclose(getattr(after, name), getattr(before, name), atol=1e-12)
+        np.testing.assert_allclose(after.features, before.features, atol=1e-5)
         assert np.abs(after.misses - before.misses).max() > 1
 
 
-def test_held_out_rounds_do_not_overlap():
-    rounds = learning.held_out_rows(95, np.random.RandomState(0))
-    assert sorted(np.concatenate(rounds)) == list(range(95))
-    assert max(map(len, rounds)) == 10
+def test_the_examples_include_newcomers_and_new_items():
+    """Here every user and every item has many ratings."""
+    rng = np.random.default_rng(0)
+    rows = [
+        (u, i, rng.integers(1, 6)) for u in range(300) for i in range(600) if rng.random() < 0.1
+    ]
+    ratings = read_trainset(trainset_of(rows))
+    assert min(ratings.by_user.sizes.min(), ratings.by_item.sizes.min()) > 10
+    learner = Learner(ratings, terms.TERMS, BaselineOptions(), 0, 1)
+    gates = np.vstack(
+        [learner.examples(each, None, rng)[0].gates for each in rounds_of(ratings)[:6]]
+    )
+    for doubts in gates.T[1:3]:
+        assert {0, 1, 3, 10} <= set((4 / doubts - 4).round())
 
 
-@pytest.mark.parametrize("most_met", [2000, 10])
-def test_weighted_sums_match_a_slow_reference(fold, monkeypatch, most_met):
-    monkeypatch.setattr(panel, "MOST_MET", most_met)
-    trainset = fold[0]
-    algo = ISPPlus().fit(trainset)
-    evidence = algo._engine(algo.fitted_state)._source
-    residual = {
-        (u, i): (r - trainset.global_mean - algo.bu[u] - algo.bi[i]) / evidence.unit
-        for u, i, r in trainset.all_ratings()
-    }
-    for scorer in evidence.scorers:
-        term, members = scorer.term, scorer.panel.members.tolist()
-        assert (len(members) < len(scorer.panel.places)) == (most_met == 10)
-        if most_met == 10 and term.name.endswith("kl"):
-            continue
-        options = {"name": term.name, "user_based": term.user_based, **term.options}
-        knn = KNNBaseline(sim_options=options, bsl_options=algo.bsl_options).fit(trainset)
-        for u, i in [(0, 0), (5, 9), (20, 3), (3, 40)]:
-            x, y = knn.switch(u, i)
-            others = [b for b, _ in knn.yr[y] if b != x and knn.sim[x, b] > 0 and b in members]
-            if most_met == 10:
-                others.sort()
-            others.sort(key=lambda b: -round(knn.sim[x, b], 12))
-            for pool, found in zip(term.pools, scorer.kernel.sums(x, y), strict=True):
-                chosen = others[: pool.k or None]
+@pytest.fixture(params=[False, True], ids=["all neighbours", "a bounded panel"])
+def bounded(request, monkeypatch):
+    if request.param:
+        members = panel._members
+        monkeypatch.setattr(panel, "FREE_WORK", 0)
+        monkeypatch.setattr(
+            panel, "_members", lambda x, spec: members(x, spec._replace(most_met=10))
+        )
+    return request.param
+
+
+def residuals_of(algo):
+    trainset, unit = algo.trainset, algo.fitted_state.model.ratings.unit
+    bases = trainset.global_mean + algo.bu[:, None] + algo.bi
+    return {(u, i): (r - bases[u, i]) / unit for u, i, r in trainset.all_ratings()}, unit
+
+
+def test_weighted_sums_match_a_slow_reference(fold, bounded):
+    trainset, algo = fold[0], ISPPlus().fit(fold[0])
+    features, (residual, unit) = algo._engine(algo.fitted_state)._features, residuals_of(algo)
+    users, items = np.array([[0, 5, 20, 3], [0, 9, 3, 40]], np.int32)
+    for each, found in zip(features.source.panels, features.sums(users, items, 1), strict=True):
+        spec, members = each.spec, each.members.tolist()
+        assert (len(members) < len(each.places)) == bounded
+        for pool, sums in zip(spec.pools, found.T, strict=True):
+            options = {
+                **spec.kl.options,
+                "name": spec.measure_of(pool),
+                "user_based": spec.user_based,
+            }
+            knn = KNNBaseline(sim_options=options, bsl_options=algo.bsl_options).fit(trainset)
+            for pair, result in zip(zip(users, items, strict=True), sums, strict=True):
+                x, y = knn.switch(*pair)
+                others = [b for b, _ in knn.yr[y] if b != x and knn.sim[x, b] > 0 and b in members]
+                chosen = sorted(others, key=lambda b: -knn.sim[x, b])[: pool.k or None]
                 weights = knn.sim[x, chosen] ** pool.power
                 values = [residual[knn.switch(b, y)] for b in chosen]
-                total = weights @ (knn.bx[chosen] / evidence.unit if pool.of_biases else values)
-                assert found == pytest.approx((total, weights.sum()), rel=1e-9, abs=1e-15)
+                total = weights @ (knn.bx[chosen] / unit if pool.of_biases else values)
+                assert result["weight"] == pytest.approx(weights.sum(), rel=1e-4)
+                assert result["estimate"] == pytest.approx(total, abs=1e-4 * weights.sum())
 
 
-def test_a_bounded_panel_serves_histories_and_explanations(fold, monkeypatch):
-    monkeypatch.setattr(panel, "MOST_MET", 10)
+def test_a_users_factors_solve_their_regression(fold):
     algo = ISPPlus().fit(fold[0])
-    history = {fold[0].to_raw_iid(i): r for i, r in fold[0].ur[fold[0].to_inner_uid("7")]}
+    features, (residual, _) = algo._engine(algo.fitted_state)._features, residuals_of(algo)
+    model, free = algo.fitted_state.model.learned.factors, np.arange(WIDTH) != ITEM_BIAS
+    features.solve(np.arange(20, dtype=np.int32), 1)
+    for user in range(20):
+        rated = [i for i, _ in fold[0].ur[user]]
+        means, variances = np.hsplit(model.items[rated].astype(float), 2)
+        prior = model.traits[rated].sum(axis=0) / (len(rated) + 3)
+        prior += model.by_count[0] + model.by_count[1] * np.log1p(len(rated))
+        gram = means.T @ means + np.diag(variances.sum(axis=0))
+        gradient = means.T @ [residual[user, i] for i in rated] - gram @ prior
+        system = (gram + np.diag(model.penalties[0]))[np.ix_(free, free)]
+        prior[free] += np.linalg.solve(system, gradient[free])
+        assert features.factors[user] == pytest.approx(prior, abs=1e-4)
+
+
+def test_the_factors_recover_a_matrix_of_low_rank():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(400, 3)) @ rng.normal(size=(3, 200))
+    seen = rng.random(truth.shape) < 0.3
+    rows = [(u, i, truth[u, i] + rng.normal()) for u, i in np.argwhere(seen).tolist()]
+    only_latent = type("Latent", (ISPPlus,), {"_TERMS": (terms.LATENT,)})
+    found = estimates(only_latent().fit(trainset_of(rows)), np.argwhere(~seen).tolist())
+    assert np.sqrt(np.mean((found - truth[~seen]) ** 2)) < 0.25 * truth.std()
+
+
+def test_contributions_are_what_the_residuals_add(fold):
+    """With a rating's residual gone from the terms between items, its contributions are too."""
+    trainset, algo = fold[0], ISPPlus().fit(fold[0])
+    history = history_of(trainset, "7")
+    [(item, *_)] = algo.recommend("7", 1)
+    found = algo.explain(None, item, history=history)
+    assert {term.measure for term in found.terms} >= {"latent", "vague_kl", "z_kl"}
+    engine, rows = algo._engine(algo.fitted_state), read_trainset(trainset).by_user
+    row = rows.take(np.array([trainset.to_inner_uid("7")]))
+    for place, rated in enumerate(history):
+        changed = engine.for_histories(row)
+        # The rows between users are kept from this first call, so only the items' terms change.
+        before = changed.score_one(0, trainset.to_inner_iid(item))[0]
+        changed._features.residuals.data[place] = 0
+        changed._features.solved[0] = False
+        amount = sum(t.contribution for t in found.terms if (t.kind, t.neighbor) == ("item", rated))
+        after = changed.score_one(0, trainset.to_inner_iid(item))[0]
+        assert before - after == pytest.approx(amount, abs=1e-9)
+    assert max(abs(term.contribution) for term in found.terms) > 1e-3
+
+
+def test_a_history_gives_its_users_estimates_and_explanations(fold, bounded):
+    algo, history = ISPPlus().fit(fold[0]), history_of(fold[0], "7")
     [best] = algo.recommend(history=history, n=1)
     assert best == pytest.approx(algo.recommend("7", 1)[0])
     found = algo.explain("7", best.item)
     assert {term.kind for term in found.terms} == {"user", "item"}
+    assert found.base + sum(t.contribution for t in found.terms) == pytest.approx(
+        found.unclipped, abs=1e-9
+    )
+
+
+def test_no_thread_count_changes_the_blend():
+    trainset, testset = next(KFold(5, random_state=0).split(make_ratings(3000, 2000, 200_000)))
+
+    def found(n_threads):
+        with threadpool_limits(n_threads):
+            return estimates(ISPPlus(n_threads=n_threads).fit(trainset), testset)
+
+    np.testing.assert_array_equal(found(1), found(3))
+
+
+def test_a_large_batch_is_scored_in_parts(fold, monkeypatch):
+    algo = ISPPlus().fit(fold[0])
+    expected = algo.test(fold[1])
+    monkeypatch.setattr("surprise_isp.blend.engine._PAIRS_AT_ONCE", 100)
+    assert algo.test(fold[1]) == expected
+
+
+@given(tiny_trainsets)
+def test_any_tiny_set_gives_estimates_near_its_scale(trainset):
+    assert np.abs(estimates(ISPPlus().fit(trainset), all_pairs(trainset)) - 1).max() < 3
+
+
+def test_progress_and_ctrl_c(fold, capsys, monkeypatch):
+    algo = ISPPlus(progress=True).fit(fold[0])
+    assert "step" in capsys.readouterr().err
+    expected, improve = algo.test(fold[1]), factors.improve
+    monkeypatch.setattr(factors, "improve", lambda *job: (_thread.interrupt_main(), improve(*job)))
+    with pytest.raises(KeyboardInterrupt):
+        algo.fit(make_ratings().build_full_trainset())
+    assert algo.test(fold[1]) == expected
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1, -3), (24.75, -23.75), (0.001, 100)])
@@ -89,7 +201,7 @@ def test_rescaling_the_ratings_rescales_the_estimates(factor, shift):
     rescaled = trainset_of([(u, i, factor * r + shift) for u, i, r in rows])
     pairs = all_pairs(trainset)
     found = (estimates(ISPPlus().fit(rescaled), pairs) - shift) / factor
-    np.testing.assert_allclose(found, estimates(ISPPlus().fit(trainset), pairs), atol=1e-6)
+    np.testing.assert_allclose(found, estimates(ISPPlus().fit(trainset), pairs), atol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -100,11 +212,12 @@ def test_ten_ratings_give_sensible_estimates(seed):
     assert min(ratings) - 0.2 <= found.min() <= found.max() <= max(ratings) + 0.2
 
 
-def test_unknown_ids_get_the_known_sides_bias(fold):
+def test_unknown_ids_get_the_known_sides_lead(fold):
     trainset, _ = fold
     algo, mean = ISPPlus().fit(trainset), trainset.global_mean
-    assert algo.predict(trainset.to_raw_uid(2), "new").est == mean + algo.bu[2]
-    assert algo.predict("new", trainset.to_raw_iid(2)).est == mean + algo.bi[2]
+    of_users = [algo.predict(trainset.to_raw_uid(u), "new").est for u in trainset.all_users()]
+    of_items = [algo.predict("new", trainset.to_raw_iid(i)).est for i in trainset.all_items()]
+    assert min(np.corrcoef(of_users, algo.bu)[0, 1], np.corrcoef(of_items, algo.bi)[0, 1]) > 0.9
     found = algo.test([("new", "1", 3), ("1", "new", 3), ("1", "1", 3), ("new", "new", 3)])
     assert [p.details.get("unknown") for p in found] == ["user", "item", None, None]
     assert [p.details["was_impossible"] for p in found] == [False, False, False, True]
@@ -132,4 +245,23 @@ def test_beats_surprise_on_synthetic_ratings():
 
 
 def test_rmse_on_ml_100k(ml_100k):
-    assert compare([ISPPlus()], ml_100k, KFold(5, random_state=0)).summary()[0]["rmse"] < 0.888
+    assert compare([ISPPlus()], ml_100k, KFold(5, random_state=0)).summary()[0]["rmse"] < 0.880
+
+
+def test_short_histories_beat_shrunk_biases_on_ml_100k(ml_100k):
+    rows = ml_100k.raw_ratings
+    algo = ISPPlus().fit(ml_100k.construct_trainset([row for row in rows if int(row[0]) % 4]))
+    known, mean, newcomers = algo.trainset._raw2inner_id_items, algo.trainset.global_mean, {}
+    for user, item, rating, _ in rows:
+        if not int(user) % 4 and item in known:
+            newcomers.setdefault(user, {})[item] = rating
+    for k in (1, 3, 10):
+        ours, biases = [], []
+        for rated in newcomers.values():
+            history, asked = dict(list(rated.items())[:k]), list(rated)[10:]
+            bias = sum(r - mean - algo.bi[known[i]] for i, r in history.items()) / (k + 5)
+            options = {"candidates": asked, "rank_by": "estimate", "min_ratings": 0}
+            for item, _, estimate, _ in algo.recommend(n=1000, history=history, **options):
+                ours.append(estimate - rated[item])
+                biases.append(np.clip(mean + algo.bi[known[item]] + bias, 1, 5) - rated[item])
+        assert np.mean(np.square(ours)) < np.mean(np.square(biases))

@@ -1,26 +1,27 @@
 """ISPPlus."""
 
+import copy
 from numbers import Integral
 from typing import Any, ClassVar
 
-import numpy as np
 from surprise.utils import get_rng
 
-from ..blend.engine import Blend, BlendEngine, n_weights
-from ..blend.features import FeatureSource
-from ..blend.learning import Learner
-from ..blend.terms import TERMS, TermSpec
+from ..blend.engine import Blend, BlendEngine
+from ..blend.features import FeatureSource, UserFeatures, residuals_of
+from ..blend.learning import Learner, n_steps
+from ..blend.stored import pack_blend, unpack_blend
+from ..blend.terms import TERMS
 from ..data.baselines import BaselineOptions
-from ..persistence.stored_ratings import checked_array
 from ..recommend.liking import BY_TASTE
 from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
 from ..runtime.memory import require_memory
+from ..runtime.progress import progress_bar
 from . import attributes
 from .recommender import Recommender
 from .state import FittedState, Model
 
-_BYTES_PER_RATING = 170
+_BYTES_PER_RATING, _BYTES_PER_ID = 100, 1600
 _BSL_OPTIONS = {"reg_u": 5, "reg_i": 3}
 
 
@@ -40,22 +41,24 @@ class _ReadOnlyMatrix(attributes.Matrix):
 
 
 class ISPPlus(Recommender):
-    """A baseline plus neighbourhood terms, each weighted by how much it helps on the trainset.
+    """A baseline, neighbourhood terms and a factor model, weighted by how much each helps.
 
     There is nothing to tune. `.sim` and `get_neighbors` use "pearson_baseline" between items.
 
     Args:
-        random_state: Seeds the choice of the ratings that the weights are learned on.
+        random_state: Seeds the factors, and the choice of ratings to learn the weights on.
         n_threads: None uses the cores that are free. It never changes a result.
         cache_mb: The most that is kept between calls. It never changes a result.
         verbose: Whether `fit` prints a line.
+        progress: Whether `fit` shows a progress bar.
     """
 
     _SIM_DEFAULTS: ClassVar = {"name": "pearson_baseline", "user_based": False}
-    _TERMS: ClassVar[tuple[TermSpec, ...]] = TERMS
+    _TERMS: ClassVar[tuple[str, ...]] = TERMS
 
     _LIKING = BY_TASTE
 
+    progress = False
     sim = _ReadOnlyMatrix()
 
     @checks.known_keywords
@@ -66,18 +69,22 @@ class ISPPlus(Recommender):
         n_threads: int | None = None,
         cache_mb: float = 512,
         verbose: bool = False,
+        progress: bool = False,
     ) -> None:
         super().__init__(None, _BSL_OPTIONS, n_threads, cache_mb, verbose)
         get_rng(random_state)
-        self.random_state = random_state
+        self.random_state, self.progress = random_state, progress
 
     def _learn(self, model: Model) -> Blend:
-        size = model.ratings.by_user.n_entries
-        require_memory(
-            _BYTES_PER_RATING * size, f"ISPPlus on {size:,} ratings", "ISP needs far less."
+        ratings, size = model.ratings, model.ratings.by_user.n_entries
+        needed = _BYTES_PER_RATING * size + _BYTES_PER_ID * (
+            len(ratings.users) + len(ratings.items)
         )
-        learner = Learner(model.ratings, self._TERMS, model.options.baselines, self.n_threads)
-        return learner.learn(get_rng(self.random_state))
+        require_memory(needed, f"ISPPlus on {size:,} ratings", "ISP needs far less.")
+        seed = int(get_rng(self.random_state).randint(2**31 - 1))
+        with progress_bar(self.progress, n_steps(ratings), "step") as advance:
+            options = model.options.baselines, seed, self.n_threads, advance
+            return Learner(ratings, self._TERMS, *options).learn(model.oriented)
 
     def _stored_options(self, state: FittedState) -> dict[str, Any]:
         if state.model.options.baselines != BaselineOptions.parse(_BSL_OPTIONS):
@@ -86,21 +93,20 @@ class ISPPlus(Recommender):
         return super()._stored_options(state) | {"random_state": seed}
 
     def _stored_arrays(self, model: Model) -> Arrays:
-        return {"blend_weights": model.learned.weights, "blend_typical": model.learned.typical}
+        return pack_blend(model.learned)
 
     def _restore(self, model: Model, arrays: Arrays) -> Blend:
-        return _stored_blend(arrays) if "blend_weights" in arrays else self._learn(model)
+        if "blend_weights" in arrays:
+            return unpack_blend(arrays, len(model.ratings.items))
+        # An older file is learned again, and must give the same model each time that it opens.
+        seeded = copy.copy(self)
+        seeded.random_state = self.random_state or 0
+        return seeded._learn(model)
 
     def _build_engine(self, state: FittedState) -> BlendEngine:
         model = state.model
-        source = FeatureSource(model.oriented, self._TERMS, model.ratings.unit, model.cache)
-        return BlendEngine(source, model.learned)
-
-
-def _stored_blend(stored: Arrays) -> Blend:
-    n_features, n_pools = n_weights(TERMS)
-    weights = checked_array(stored, "blend_weights", "float64", n_features)
-    typical = checked_array(stored, "blend_typical", "float64", n_pools)
-    if not (np.abs(np.r_[weights, typical]).max() < 1e50 and typical.min() > 1e-50):
-        raise ValueError("the blend's weights are out of range")
-    return Blend(weights, typical)
+        oriented, unit, blend = model.oriented, model.ratings.unit, model.learned
+        source = FeatureSource(
+            oriented, residuals_of(oriented, unit), blend.factors, unit, model.cache
+        )
+        return BlendEngine(UserFeatures(source, oriented.y_side, self.n_threads), blend)

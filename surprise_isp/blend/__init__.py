@@ -1,1 +1,1 @@
-"""The model behind ISPPlus: a baseline plus a learned blend of neighbourhood terms."""
+"""The model behind ISPPlus: a baseline plus a learned blend of neighbourhood and latent terms."""

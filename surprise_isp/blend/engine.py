@@ -1,155 +1,125 @@
 """Estimates from learned weights."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from ..data._csr import CSR
+from ..data._csr import CSR, order_by
 from ..runtime.arrays import Floats, Ids
 from ..runtime.memory import require_memory
+from ..runtime.threads import run_blocks
 from ..scoring._scorer import RESULT
 from ..scoring.engine import UNCOUNTED, UNKNOWN_ITEM, UNKNOWN_USER, Contribution, Results
-from .features import FeatureSource, TermScorer
-from .terms import Profile, TermSpec, Values, pool_features, profile_features
+from ._factors import ITEM_BIAS, influences
+from .factors import Factors
+from .features import UserFeatures
+from .terms import LATENT, SIDES
 
-_BYTES_PER_PAIR = 280
+_PAIRS_AT_ONCE, _BYTES_PER_PAIR, _BYTES_PER_PAIR_AT_ONCE = 2**21, 50, 400
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """`weights` has the intercept and one entry per feature; `typical` has one per pool."""
+    """`weights` has a row of gates for each feature, and `typical` each pool's usual weight."""
 
     weights: Floats
     typical: Floats
-
-
-def features(
-    terms: Sequence[TermSpec],
-    user: Profile,
-    item: Profile,
-    sums: Iterable[tuple[Values, Values]],
-    typical: Iterable[float],
-) -> Iterator[Values]:
-    yield from profile_features(user, item)
-    pools = ((term, pool) for term in terms for pool in term.pools)
-    for (term, pool), (total, weight), usual in zip(pools, sums, typical, strict=True):
-        yield from pool_features(
-            pool, total, weight, usual, (user if term.user_based else item).trust
-        )
-
-
-def n_weights(terms: Sequence[TermSpec]) -> tuple[int, int]:
-    """The lengths of a blend's two arrays."""
-    n_pools = sum(len(term.pools) for term in terms)
-    nobody = Profile(*[0.0] * len(Profile._fields))
-    found = features(terms, nobody, nobody, [(0.0, 0.0)] * n_pools, [1.0] * n_pools)
-    return 1 + len(list(found)), n_pools
+    factors: Factors
 
 
 class BlendEngine:
-    """An unknown user or item gets the mean plus the known side's bias."""
+    """It estimates for an unknown user or an unknown item, but not for both."""
 
     reports_substitutes = False
 
-    def __init__(self, source: FeatureSource, blend: Blend) -> None:
-        self._source, self._blend = source, blend
-        self._terms = [scorer.term for scorer in source.scorers]
-        self._intercept, *self._weights = blend.weights.tolist()
-        self._typical = blend.typical.tolist()
-        # The 0 at the end is what the id -1 finds.
-        self._user_biases = np.append(source.user_side.biases(), 0.0)
-        self._item_biases = np.append(source.oriented.baselines().items, 0.0)
-
-    def _baseline(self, users: Ids | int, items: Ids | int) -> Values:
-        return self._source.mean + self._user_biases[users] + self._item_biases[items]
-
-    def _correction(
-        self, user: Profile, item: Profile, sums: Iterable[tuple[Values, Values]]
-    ) -> Values:
-        total = self._intercept
-        found = features(self._terms, user, item, sums, self._typical)
-        for weight, feature in zip(self._weights, found, strict=True):
-            total += weight * feature
-        return self._source.unit * total
-
-    def _profiles_of_one(self, user: int, item: int) -> tuple[Profile, Profile]:
-        users, items = self._source.users, self._source.items
-        return Profile(*users[:, user].tolist()), Profile(*items[:, item].tolist())
+    def __init__(self, features: UserFeatures, blend: Blend) -> None:
+        self._features, self._blend = features, blend
+        self._kernel = features.kernel(blend.typical, blend.weights)
 
     def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
-        require_memory(_BYTES_PER_PAIR * len(users), f"Scoring {len(users):,} pairs")
-        source, results = self._source, np.zeros((len(users), 1), RESULT)
-        results["used"][:, 0] = np.where(
-            users < 0, UNKNOWN_USER, np.where(items < 0, UNKNOWN_ITEM, UNCOUNTED)
+        size = _BYTES_PER_PAIR * len(users) + _BYTES_PER_PAIR_AT_ONCE * min(
+            len(users), _PAIRS_AT_ONCE
         )
+        require_memory(size, f"Scoring {len(users):,} pairs")
+        results = np.zeros((len(users), 1), RESULT)
         estimates = results["estimate"][:, 0]
-        estimates[:] = self._baseline(users, items)
+        if len(users) <= _PAIRS_AT_ONCE:
+            estimates[:] = self._estimates(users, items, n_threads)
+        else:
+            # Items' rows cost the most, so each item's pairs stay together.
+            order, _ = order_by(items + 1, int(items.max()) + 2)
+            for part in np.array_split(order, len(order) // _PAIRS_AT_ONCE + 1):
+                estimates[part] = self._estimates(users[part], items[part], n_threads)
         estimates[(users & items) < 0] = np.nan
-        known = (users | items) >= 0
-        users, items = users[known], items[known]
-        estimates[known] += self._correction(
-            Profile(*source.users.take(users, axis=1)),
-            Profile(*source.items.take(items, axis=1)),
-            source.sums(users, items, n_threads),
-        )
+        of_items = np.where(items < 0, UNKNOWN_ITEM, UNCOUNTED)
+        results["used"][:, 0] = np.where(users < 0, UNKNOWN_USER, of_items)
         return results
 
+    def _estimates(self, users: Ids, items: Ids, n_threads: int | None) -> Floats:
+        sums, estimates = self._features.sums(users, items, n_threads), np.empty(len(users))
+        work = partial(self._kernel.write_estimates, users, items, *sums, estimates)
+        run_blocks(work, len(users), n_threads)
+        return estimates
+
     def score_one(self, user: int, item: int) -> tuple[float, int, int]:
-        estimate = float(self._baseline(user, item))
+        if not self._features.solved[user]:
+            self._features.solve(np.array([user], np.int32), 1)
+        estimate = self._kernel.estimate_one(user, item)
         if user < 0:
             return estimate if item >= 0 else math.nan, UNKNOWN_USER, 0
-        if item < 0:
-            return estimate, UNKNOWN_ITEM, 0
-        sums = self._source.sums_of_one(user, item)
-        return estimate + self._correction(*self._profiles_of_one(user, item), sums), UNCOUNTED, 0
+        return estimate, UNCOUNTED if item >= 0 else UNKNOWN_ITEM, 0
 
     def for_histories(self, histories: CSR) -> "BlendEngine":
-        return BlendEngine(self._source.for_histories(histories), self._blend)
+        source = self._features.source
+        features = UserFeatures(source, source.oriented.history_side(histories), 1)
+        return BlendEngine(features, self._blend)
 
     def trace(self, user: int, item: int) -> tuple[float, float, list[Contribution]]:
         estimate = self.score_one(user, item)[0]
         if user < 0 or item < 0:
             return estimate, estimate, []
-        profiles = self._profiles_of_one(user, item)
-        sums = list(self._source.sums_of_one(user, item))
-        pools = [pool for term in self._terms for pool in term.pools]
-        # The estimate is linear in each pool's weighted sum of residuals.
-        at_rest = [
-            (total * pool.of_biases, weight)
-            for pool, (total, weight) in zip(pools, sums, strict=True)
-        ]
-        level = self._correction(*profiles, at_rest)
-        slopes = (
-            self._correction(*profiles, [*at_rest[:n], (total + 1, weight), *at_rest[n + 1 :]])
-            - level
-            for n, (total, weight) in enumerate(at_rest)
+        features, model = self._features, self._blend.factors
+        steps = influences(features.residuals, model.items, model.penalties[0], ITEM_BIAS, user)
+        rated, residuals = features.residuals.row(user)
+        without_residuals = features.factors[user] - (steps * residuals[:, None]).sum(axis=0)
+        pools = [pool for side in SIDES for pool in side.pools]
+        of_residuals = [place for place, pool in enumerate(pools) if not pool.of_biases]
+        base, of_factors, of_sums = self._kernel.linearised(
+            user, item, without_residuals, of_residuals
         )
-        contributions = []
-        for scorer in self._source.scorers:
-            contributions += self._contributions(scorer, user, item, slopes)
-        return estimate, float(self._baseline(user, item)) + level, contributions
 
-    def _contributions(
-        self, scorer: TermScorer, user: int, item: int, slopes: Iterator[float]
-    ) -> list[Contribution]:
-        """One per neighbour, over all the term's pools of residuals."""
-        term, panel = scorer.term, scorer.panel
-        rated = (
-            panel.oriented.y.row(item)
-            if term.user_based
-            else self._source.user_side.ratings.row(user)
+        slopes = (steps * of_factors).sum(axis=1)
+        columns = (
+            rated,
+            slopes / features.source.unit,
+            features.ratings.row(user)[1],
+            slopes * residuals,
         )
-        rating_of = dict(zip(*(column.tolist() for column in rated), strict=True))
-        shares: dict[tuple[int, float], float] = {}
-        pooled = scorer.kernel.traces(*panel.oriented.switch(user, item))
-        for pool, source, slope in zip(term.pools, pooled, slopes, strict=False):
-            for similarity, weight, _, residual, place, _ in source.tolist():
-                if weight and not pool.of_biases:
-                    key = int(panel.members[place]), similarity
-                    shares[key] = shares.get(key, 0.0) + slope * weight * residual
-        return [
-            Contribution(term.name, term.user_based, x, similarity, rating_of[x], False, share)
-            for (x, similarity), share in shares.items()
+        contributions = [
+            Contribution(LATENT, False, x, similarity, rating, False, amount)
+            for x, similarity, rating, amount in zip(*(c.tolist() for c in columns), strict=True)
+            if amount
         ]
+        return estimate, base, [*contributions, *self._of_neighbours(user, item, of_sums)]
+
+    def _of_neighbours(self, user: int, item: int, slopes: Floats) -> Iterator[Contribution]:
+        """One for each neighbour and measure, over all that measure's pools."""
+        features, remaining = self._features, iter(slopes.tolist())
+        rows = features.ratings.row(user), features.source.oriented.x.row(item)
+        for panel, scorer, row in zip(features.source.panels, features.scorers, rows, strict=True):
+            spec = panel.spec
+            rating_of = dict(zip(*(column.tolist() for column in row), strict=True))
+            amounts: dict[tuple[str, int, float], float] = {}
+            traces = scorer.traces(*((user, item) if spec.user_based else (item, user)))
+            for pool, trace, slope in zip(spec.pools, traces, remaining, strict=False):
+                for similarity, weight, _, residual, place, _ in trace.tolist():
+                    if weight and not pool.of_biases:
+                        key = spec.measure_of(pool), int(panel.members[place]), similarity
+                        amounts[key] = amounts.get(key, 0.0) + slope * weight * residual
+            for (name, x, similarity), amount in amounts.items():
+                yield Contribution(
+                    name, spec.user_based, x, similarity, rating_of[x], False, amount
+                )

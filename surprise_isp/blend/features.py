@@ -1,96 +1,114 @@
 """Everything that the blend's features are made from, for one set of ratings."""
 
-import copy
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
 from ..data._csr import CSR
 from ..data.oriented import OrientedRatings, Side
 from ..runtime._cache import CacheBudget
-from ..runtime.arrays import Floats, Ids
-from ..scoring._pools import PoolScorer
-from ..scoring.engine import score_pairs
-from ..similarity._kernel import RowCache
-from ..similarity.correlation import ShrunkCosine
-from .panel import NeighbourPanel, residuals
-from .terms import TermSpec, profiles
+from ..runtime.arrays import Floats, Ids, Singles
+from ..runtime.threads import run_blocks
+from ..scoring._scorer import RESULT
+from ..scoring.engine import Results, score_pairs
+from ..similarity._co_rating import centred
+from ._blend import BlendKernel
+from ._factors import ITEM_BIAS, USER_BIAS, WIDTH, fold_in
+from ._pools import PoolScorer
+from .factors import Factors, Residuals
+from .panel import NeighbourPanel
+from .terms import ITEM_SIDE, USER_SIDE, profiles
 
 
-class TermScorer:
-    """One term's measure and kernel."""
+def _less_baselines(side: Side, other: Side, mean: float, unit: float) -> CSR:
+    found = centred(side.ratings, side.biases(), mean + other.biases(), 1e-9 * unit)
+    np.divide(found.data, unit, out=found.data)
+    return found
 
-    def __init__(self, term: TermSpec, panel: NeighbourPanel, cache: CacheBudget) -> None:
-        self.term, self.panel, self._cache = term, panel, cache
-        self._on_residuals = term.measure is ShrunkCosine
-        oriented = panel.of_residuals if self._on_residuals else panel.of_ratings
-        self._measure = term.measure(oriented, term.options)
-        queries = panel.x_residuals if self._on_residuals else panel.oriented.x
-        kernel = self._measure.kernel_for(oriented.history_side(queries))
-        kernel.set_selves(panel.places)
-        self._rows = RowCache(kernel, cache)
-        self.kernel = PoolScorer(term.pools, [], panel.of_residuals.y, self._rows, panel.biases)
 
-    def for_histories(self, ratings: CSR, their_residuals: CSR) -> "TermScorer":
-        rows, y_ratings = self._rows, self.panel.of_residuals.y
-        if self.term.user_based:
-            queries = their_residuals if self._on_residuals else ratings
-            rows = RowCache(
-                self._measure.kernel_for(self.panel.oriented.history_side(queries)), self._cache
-            )
-        else:
-            y_ratings = self.panel.among_members(their_residuals)
-        sibling = copy.copy(self)
-        scratches = self.kernel.scratches
-        sibling.kernel = PoolScorer(self.term.pools, scratches, y_ratings, rows, self.panel.biases)
-        return sibling
+def residuals_of(oriented: OrientedRatings, unit: float) -> Residuals:
+    """The ratings less their baselines, in standard deviations. `oriented` is item-based."""
+    users, items, mean = oriented.y_side, oriented.x_side, oriented.baselines().mean
+    return Residuals(
+        _less_baselines(users, items, mean, unit), _less_baselines(items, users, mean, unit)
+    )
 
 
 class FeatureSource:
-    """`oriented` is item-based, and `unit` is the standard deviation of the ratings."""
+    """What does not depend on the users who are asked about."""
 
     def __init__(
-        self, oriented: OrientedRatings, terms: Sequence[TermSpec], unit: float, cache: CacheBudget
+        self,
+        oriented: OrientedRatings,
+        residuals: Residuals,
+        factors: Factors,
+        unit: float,
+        cache: CacheBudget,
     ) -> None:
-        self.oriented, self.unit, self.mean = oriented, unit, oriented.baselines().mean
-        self.user_side, items = oriented.y_side, oriented.x_side
-        of_users = residuals(oriented, self.user_side, items, unit)
-        of_items = residuals(oriented, items, self.user_side, unit)
-        sides = (
-            NeighbourPanel(oriented, of_items, of_users, unit),
-            NeighbourPanel(oriented.flipped(), of_users, of_items, unit),
+        self.oriented, self.residuals, self.factors = oriented, residuals, factors
+        self.mean, self.unit, self.cache = oriented.baselines().mean, unit, cache
+        self.panels = (
+            NeighbourPanel(ITEM_SIDE, oriented, residuals[::-1], unit),
+            NeighbourPanel(USER_SIDE, oriented.flipped(), residuals, unit),
         )
-        self.scorers = [TermScorer(term, sides[term.user_based], cache) for term in terms]
-        self._fewest_of_user = int(oriented.y.sizes.min())
-        self.users = self._profiles(self.user_side, items, self._fewest_of_user)
-        self.items = self._profiles(items, self.user_side, 1)
+        self.item_rows = self.panels[0].rows(oriented.x, residuals.by_item, cache)
+        self.item_profiles = profiles(oriented.x_side, oriented.y_side, unit)
+        self.item_factors: Singles = np.zeros((len(factors.items) + 1, WIDTH), np.float32)
+        self.item_factors[:-1], self.item_factors[-1, USER_BIAS] = factors.items[:, :WIDTH], 1
+        self.scratches: tuple[list[object], list[object]] = [], []
 
-    def _profiles(self, side: Side, company: Side, fewest: int) -> Floats:
-        both = side.ratings, side.biases(), company.ratings, company.biases()
-        return profiles(*both, fewest, self.unit)
 
-    def for_histories(self, histories: CSR) -> "FeatureSource":
-        sibling, items = copy.copy(self), self.oriented.x_side
-        sibling.user_side = self.oriented.history_side(histories)
-        theirs = residuals(self.oriented, sibling.user_side, items, self.unit)
-        sibling.users = self._profiles(sibling.user_side, items, self._fewest_of_user)
-        sibling.scorers = [scorer.for_histories(histories, theirs) for scorer in self.scorers]
-        return sibling
+class UserFeatures:
+    """The rest, for the trainset's users or for histories."""
 
-    def sums(
-        self, users: Ids, items: Ids, n_threads: int | None
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """Each pool's weighted sums and weights, for known ids. One term is in memory at a time."""
-        for scorer in self.scorers:
-            results = score_pairs(
-                scorer.kernel, *scorer.panel.oriented.switch(users, items), n_threads
-            )
-            for column in results.T:
-                yield (
-                    np.ascontiguousarray(column["estimate"]),
-                    np.ascontiguousarray(column["weight"]),
-                )
+    def __init__(self, source: FeatureSource, users: Side, n_threads: int | None) -> None:
+        self.source, self.ratings = source, users.ratings
+        items, (of_items, of_users) = source.oriented.x_side, source.panels
+        if users.is_history:
+            self.residuals = _less_baselines(users, items, source.mean, source.unit)
+            selves = np.full(users.ratings.n_rows, -1, np.int32)
+            neighbours = of_items.among_members(self.residuals)
+        else:
+            self.residuals, selves = source.residuals.by_user, of_users.places
+            neighbours = of_items.y_residuals
+        user_rows = of_users.rows(users.ratings, self.residuals, source.cache)
+        parts = (
+            (neighbours, source.item_rows, of_items.places),
+            (of_users.y_residuals, user_rows, selves),
+        )
+        self.scorers = [
+            PoolScorer(panel.spec.pools, scratches, *part, panel.biases)
+            for panel, scratches, part in zip(source.panels, source.scratches, parts, strict=True)
+        ]
+        self.profiles = profiles(users, items, source.unit)
+        self.priors = source.factors.user_priors(users.ratings, n_threads)
+        # Solved for each user when first needed. Threads that both do so write the same values.
+        self.factors: Floats = np.zeros((users.ratings.n_rows + 1, WIDTH))
+        self.solved = np.zeros(len(self.factors), np.bool_)
+        self.factors[-1, ITEM_BIAS], self.solved[-1] = 1, True
 
-    def sums_of_one(self, user: int, item: int) -> Iterator[tuple[float, float]]:
-        for scorer in self.scorers:
-            yield from scorer.kernel.sums(*scorer.panel.oriented.switch(user, item))
+    def solve(self, users: Ids, n_threads: int | None) -> None:
+        chosen, model = np.unique(users[~self.solved[users]]), self.source.factors
+
+        def work(start: int, stop: int) -> None:
+            job = self.residuals, model.items, self.priors, model.penalties[0], ITEM_BIAS
+            fold_in(*job, chosen[start:stop], self.factors)
+
+        run_blocks(work, len(chosen), n_threads)
+        self.solved[chosen] = True
+
+    def sums(self, users: Ids, items: Ids, n_threads: int | None) -> tuple[Results, Results]:
+        """The pools between items and those between users; all 0 where an id is unknown."""
+        self.solve(users, n_threads)
+        known = (users | items) >= 0
+        found = []
+        for scorer, pair in zip(self.scorers, ((items, users), (users, items)), strict=True):
+            if known.all():
+                found.append(score_pairs(scorer, *pair, n_threads))
+            else:
+                found.append(np.zeros((len(users), scorer.n_ks), RESULT))
+                found[-1][known] = score_pairs(scorer, pair[0][known], pair[1][known], n_threads)
+        return found[0], found[1]
+
+    def kernel(self, typical: Floats, weights: Floats) -> BlendKernel:
+        source = self.source
+        tables = (self.profiles, source.item_profiles), (self.factors, source.item_factors)
+        return BlendKernel(self.scorers, *tables, typical, weights, source.mean, source.unit)

@@ -1,106 +1,90 @@
-"""Which neighbourhood terms are blended, and the features that the blend weighs.
+"""Which terms are blended, and what describes a user or an item."""
 
-The feature functions use plain arithmetic only. They take floats for one pair or arrays for a
-batch, and give the same bits either way.
-"""
-
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..data._baselines import best_biases
 from ..data._csr import CSR
+from ..data.oriented import Side
 from ..runtime.arrays import Floats
-from ..similarity.correlation import ShrunkCosine
-from ..similarity.histogram_kl import ZKL
-from ..similarity.measure import Measure
-from ..similarity.overlap import OverlapCosine
-from ..similarity.vague_kl import VagueKL
-
-Values = Any
+from ..similarity.registry import MeasureChoice
+from ._pools import Source
 
 
 class Pool(NamedTuple):
     """Neighbours weighted by similarity to a power: the k nearest, or all of them if k is 0."""
 
+    source: Source
     power: int
     k: int = 0
     of_biases: bool = False
 
 
-class TermSpec(NamedTuple):
-    name: str
+class SideSpec(NamedTuple):
+    """The neighbourhood terms between items, or between users.
+
+    An average rating meets at most `most_met` neighbours, which keeps the time linear.
+    """
+
     user_based: bool
-    measure: type[Measure]
-    options: dict[str, Any]
+    kl: MeasureChoice
     pools: tuple[Pool, ...]
+    most_met: int
+
+    def measure_of(self, pool: Pool) -> str:
+        return ("pearson_baseline", "overlap_cosine", self.kl.name)[pool.source]
+
+    def term_of(self, pool: Pool) -> str:
+        return f"{self.measure_of(pool)} between {'users' if self.user_based else 'items'}"
 
 
-_ITEM_OVERLAP_POOLS = (Pool(2, k=20), Pool(8), Pool(4, of_biases=True))
-TERMS = (
-    TermSpec("vague_kl", False, VagueKL, {"alpha": True, "delta": 0.05}, (Pool(4),)),
-    TermSpec("z_kl", True, ZKL, {"bin_width": 0.5, "z_max": 2.5, "delta": 0.02}, (Pool(8),)),
-    TermSpec("pearson_baseline", False, ShrunkCosine, {"shrinkage": 100}, (Pool(2), Pool(4))),
-    TermSpec("pearson_baseline", True, ShrunkCosine, {"shrinkage": 100}, (Pool(2),)),
-    TermSpec("overlap_cosine", False, OverlapCosine, {}, _ITEM_OVERLAP_POOLS),
-    TermSpec("overlap_cosine", True, OverlapCosine, {}, (Pool(4),)),
+ITEM_SIDE = SideSpec(
+    False,
+    MeasureChoice("vague_kl", {"alpha": True, "delta": 0.05}),
+    (
+        Pool(Source.KL, 4),
+        Pool(Source.PEARSON, 2),
+        Pool(Source.PEARSON, 4),
+        Pool(Source.OVERLAP, 2, k=20),
+        Pool(Source.OVERLAP, 8),
+        Pool(Source.OVERLAP, 4, of_biases=True),
+    ),
+    most_met=2000,
 )
+USER_SIDE = SideSpec(
+    True,
+    MeasureChoice("z_kl", {"bin_width": 0.5, "z_max": 2.5, "delta": 0.02}),
+    (Pool(Source.KL, 8), Pool(Source.PEARSON, 2), Pool(Source.OVERLAP, 4)),
+    most_met=60,
+)
+SIDES = ITEM_SIDE, USER_SIDE
+POOL_TERMS = [side.term_of(pool) for side in SIDES for pool in side.pools]
+LATENT = "latent"
+TERMS = (*dict.fromkeys(POOL_TERMS), LATENT)
 
-# As multiples of a pool's typical weight, so that they suit dense and sparse data alike.
-SHRINKAGES = (0.1, 2.0)
-# With this many ratings, a bias or a spread is trusted halfway.
+# With this many ratings, a user or an item is trusted halfway.
 _HALF_TRUSTED = 4
 
 
-class Profile(NamedTuple):
-    """Of a user or an item, in standard deviations of the ratings."""
+def profiles(side: Side, company: Side, unit: float) -> Floats:
+    """A row for each of the side's members, with the fields of the kernel's `Profile`.
 
-    bias: Values
-    log_count: Values
-    trust: Values
-    spread: Values
-    company_bias: Values
-    company_log_count: Values
-
-
-def profiles(
-    csr: CSR, biases: Floats, company: CSR, company_biases: Floats, fewest: int, unit: float
-) -> Floats:
-    """One row per field of `Profile`. The company of a user is the items that they rated.
-
-    Counts start at the `fewest` of the trainset, since the blend has learned nothing below it.
+    The company of a user is the items that they rated. A last row stands for an unknown id.
     """
-    counts = np.maximum(csr.sizes, fewest)
-    trust = csr.sizes / (csr.sizes + _HALF_TRUSTED)
-    return np.array(
-        Profile(
-            biases / unit,
-            np.log1p(counts),
-            counts / (counts + _HALF_TRUSTED),
-            np.sqrt(trust * (csr.stds / unit) ** 2 + 1 - trust),
-            csr.with_data(company_biases[csr.indices]).means / unit,
-            csr.with_data(np.log(company.sizes[csr.indices])).means,
-        )
-    )
+    rows = side.ratings
+    doubt = _HALF_TRUSTED / (rows.sizes + _HALF_TRUSTED)
+    fields = [
+        side.biases() / unit,
+        np.log1p(rows.sizes),
+        doubt,
+        np.sqrt((1 - doubt) * (rows.stds / unit) ** 2 + doubt) - 1,
+        _mean_over(rows, company.biases() / unit),
+        _mean_over(rows, np.log1p(company.ratings.sizes)),
+    ]
+    return np.vstack([np.column_stack(fields), [0, 0, 1, 0, 0, 0]])
 
 
-def profile_features(user: Profile, item: Profile) -> Iterator[Values]:
-    both = user.bias + item.bias
-    yield from (user.bias * item.bias, both * both, both * both * both)
-    yield user.log_count * item.log_count
-    for own, other in ((user, item), (item, user)):
-        yield from own
-        yield from (own.bias * own.trust, own.bias * own.log_count, own.spread * other.bias)
-
-
-def pool_features(
-    pool: Pool, total: Values, weight: Values, typical: float, trust: Values
-) -> Iterator[Values]:
-    """`trust` is that of the user or item whose neighbours these are."""
-    if pool.of_biases:
-        prior = total / (weight + 1e-6 * typical)
-        yield from (prior, prior * (1 - trust))
-        return
-    for shrinkage in SHRINKAGES:
-        divisor = weight + shrinkage * typical
-        yield from (total / divisor, weight / divisor)
+def _mean_over(rows: CSR, of_columns: Floats) -> Floats:
+    # The mean of the ratings less the mean of (rating - x), without an array for each rating.
+    return rows.means - best_biases(rows, 0, of_columns, 0)

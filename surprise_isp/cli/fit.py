@@ -6,11 +6,13 @@ from typing import Any
 import click
 
 from ..algorithms.catalog import ALGORITHMS
+from ..algorithms.plus import ISPPlus
 from ..algorithms.recommender import Recommender
 from ..persistence.archive import check_replaceable
 from ..runtime.text import printable
 from .algorithms import ALGO_HELP, build_algorithm
 from .output import check_output
+from .reporting import shows_progress
 from .sources import data_path, load_data, reading_options
 
 
@@ -48,6 +50,8 @@ def fit(source: str, output: Path, specification: str, with_lists: bool, **readi
     click.echo(printable(description))
     trainset = data.build_full_trainset()
     del data
+    if isinstance(algo, ISPPlus):
+        algo.progress = shows_progress()
     algo.fit(trainset)
     if with_lists:
         # The first list learns the model behind all of them, which the file then keeps.

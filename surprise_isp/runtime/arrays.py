@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ids = NDArray[np.int32]
 Positions = NDArray[np.int64]
 Arrays = dict[str, NDArray[Any]]

@@ -16,7 +16,7 @@ class _Users:
 
     def __init__(self) -> None:
         self.changed, self.count = threading.Condition(), 0
-        self.limiter: Any = None
+        self.limiters: list[Any] = []
 
     def before_fork(self) -> None:
         self.changed.acquire()
@@ -36,8 +36,9 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401 - loads the library that is to be limited
+def _libraries(with_scipy: bool) -> Any:
+    if with_scipy:
+        import scipy.linalg  # noqa: F401 - loads its own BLAS, which is to be limited too
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -55,14 +56,12 @@ def _taking_control() -> Iterator[None]:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
+def one_blas_thread(with_scipy: bool = False) -> Iterator[None]:
     """BLAS sums in an order that depends on its number of threads, so it gets one."""
     with _users.changed:
         # Every thread sets the limit, since under OpenMP each has its own.
         with _taking_control():
-            limiter = _libraries().limit(limits=1)
-        if _users.count == 0:
-            _users.limiter = limiter
+            _users.limiters.append(_libraries(with_scipy).limit(limits=1))
         _users.count += 1
     try:
         yield
@@ -71,13 +70,14 @@ def one_blas_thread() -> Iterator[None]:
             _users.count -= 1
             if _users.count == 0:
                 with _taking_control():
-                    _users.limiter.restore_original_limits()
+                    while _users.limiters:
+                        _users.limiters.pop().restore_original_limits()
                 _users.changed.notify_all()
 
 
 def invert_in_place(matrix: NDArray[np.float32]) -> None:
     """For a positive definite matrix, of which only the lower triangle is read and written."""
-    with one_blas_thread():
+    with one_blas_thread(with_scipy=True):
         from ._cholesky import invert
 
         if invert(matrix):

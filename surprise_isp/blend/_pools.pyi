@@ -1,21 +1,28 @@
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ..data._csr import CSR
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Floats, Ids
+from ..scoring._scorer import Scorer
 from ..similarity._kernel import RowCache
-from ._scorer import Scorer
+from .terms import Pool
+
+class Source(IntEnum):
+    PEARSON = 0
+    OVERLAP = 1
+    KL = 2
 
 class PoolScorer(Scorer):
     def __init__(
         self,
-        pools: Sequence[tuple[int, int, bool]],
+        pools: Sequence[Pool],
         scratches: list[object],
         y_ratings: CSR,
-        rows: RowCache,
+        rows: tuple[RowCache, RowCache],
+        selves: Ids,
         biases: Floats,
     ) -> None: ...
-    def sums(self, x: int, y: int) -> list[tuple[float, float]]: ...
     def traces(self, x: int, y: int) -> list[NDArray[Any]]: ...

@@ -1,0 +1,103 @@
+"""Chooses the ratings that the blend is learned on, so that it meets every case that it will meet.
+
+Held-out ratings alone would show it no newcomer where every user has 20 ratings, and hardly a new
+item. So some items lose nearly all their ratings, and users are also shown with short histories.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data._csr import CSR
+from ..runtime.arrays import Flags, Floats, Ids, Positions
+
+# A round holds out a tenth of some users' ratings. Rounds go on until there are enough examples.
+_PARTS, _ENOUGH, _MOST_PER_ROUND = 10, 50_000, 100_000
+# How many ratings a short history or a thinned item keeps.
+_SHORT = np.array([0, 1, 1, 2, 3, 3, 5, 10])
+# Each short history is asked about this many held-out ratings at most.
+_PER_HISTORY, _HISTORIES_PER_ROUND = 3, 0.15
+# In each round this share of the items is thinned, but no item with over this share of ratings.
+_THINNED_ITEMS, _LARGEST_THINNED, _PER_THINNED = 0.02, 0.002, 10
+
+
+class Round(NamedTuple):
+    """Flags over the ratings: those that the features may not see, and the examples among them."""
+
+    hidden: Flags
+    asked: Flags
+
+
+def n_rounds(n_ratings: int) -> int:
+    return min(_PARTS, -(-_ENOUGH * _PARTS // n_ratings)) if n_ratings > 1 else 0
+
+
+def rounds(by_user: CSR, item_counts: Positions, rng: "np.random.Generator") -> Iterator[Round]:
+    """No rating is in the held-out tenth of two rounds."""
+    n = by_user.n_entries
+    parts = rng.integers(0, _PARTS, n, np.int8)
+    share = min(1.0, _PARTS * _MOST_PER_ROUND / n)
+    for part in range(n_rounds(n)):
+        asked = (parts == part) & by_user.per_entry(rng.random(by_user.n_rows) < share)
+        hidden = asked.copy()
+        can_thin = item_counts <= _LARGEST_THINNED * n
+        thinned = can_thin & (rng.random(len(item_counts)) < _THINNED_ITEMS * share)
+        entries = rng.permutation(np.flatnonzero(thinned[by_user.indices]))
+        items = by_user.indices[entries]
+        beyond_kept = _places_within(items) - rng.choice(_SHORT, len(item_counts))[items]
+        hidden[entries], asked[entries] = (
+            beyond_kept >= 0,
+            (beyond_kept >= 0) & (beyond_kept < _PER_THINNED),
+        )
+        if asked.any() and not hidden.all():
+            yield Round(hidden, asked)
+
+
+def _places_within(groups: Ids) -> Floats:
+    """Each element's place among those of its group."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty(len(groups))
+    places[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
+    return places
+
+
+class Questions(NamedTuple):
+    """Pairs of a row of `histories`, or -1, and an item; `source` is the example behind each."""
+
+    histories: CSR
+    rows: Ids
+    source: Ids
+
+
+def questions(kept: CSR, users: Ids, rng: "np.random.Generator") -> Questions:
+    """Asks each example with its user's whole history, and some again with a short one.
+
+    `users` has each example's user, ascending, and `kept` the ratings that are not hidden.
+    """
+    distinct, firsts, row_of, counts = np.unique(users, True, True, True)
+    whole = kept.take(distinct)
+    n_short = int(_HISTORIES_PER_ROUND * len(users))
+    lengths, owners = rng.choice(_SHORT, n_short), rng.integers(0, max(1, len(distinct)), n_short)
+    shorter = lengths < whole.sizes[owners]
+    lengths, owners = lengths[shorter], owners[shorter]
+
+    def runs(starts: Positions, sizes: Positions, wanted: Positions) -> Ids:
+        """From each range, that many consecutive positions, from a random one on and around."""
+        first = np.repeat(rng.integers(0, sizes), wanted)
+        steps = np.arange(wanted.sum()) - np.repeat(wanted.cumsum() - wanted, wanted)
+        positions: Ids = np.repeat(starts, wanted) + (first + steps) % np.repeat(sizes, wanted)
+        return positions
+
+    entries = runs(whole.indptr[owners], whole.sizes[owners], lengths)
+    histories = CSR(
+        np.append(whole.indptr, whole.n_entries + lengths.cumsum()),
+        np.append(whole.indices, whole.indices[entries]),
+        np.append(whole.data, whole.data[entries]),
+        whole.n_columns,
+    )
+    n_asked = np.minimum(counts[owners], _PER_HISTORY)
+    source = np.append(np.arange(len(users)), runs(firsts[owners], counts[owners], n_asked))
+    rows = np.append(row_of, np.repeat(len(distinct) + np.arange(len(owners)), n_asked))
+    rows[histories.sizes[rows] == 0] = -1
+    return Questions(histories, rows.astype(np.int32), source.astype(np.int32))

@@ -1,0 +1,158 @@
+"""The latent term: a variational Bayesian factorisation of the baseline's residuals.
+
+Each side's prior is estimated along with the factors, so there is no penalty to tune. A prior's
+mean follows from who rated what, and from how much.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data._csr import CSR
+from ..runtime.arrays import Floats, Singles
+from ..runtime.lapack import one_blas_thread
+from ..runtime.threads import run_blocks
+from ._factors import ITEM_BIAS, N_TASTES, USER_BIAS, WIDTH, improve, multiply
+
+N_SWEEPS = 14
+_POWER_STEPS = 2
+# The share of the residuals' variance that is taken for noise.
+_NOISE_SHARE = 0.85
+_FIRST_SPREAD = 0.3
+# Added to a row's count where its sum becomes a mean, and where it has a say in the prior.
+_COUNT_OFFSET, _SAY_OFFSET = 3, 10
+_PRIOR_PENALTY = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """The items' factors, and what it takes to find any user's.
+
+    A user's prior is the mean `traits` of their items, plus `by_count` times (1, log count).
+    """
+
+    # Posterior means, then variances.
+    items: Singles
+    traits: Singles
+    by_count: Singles
+    # For users and for items: the noise over the prior's variances.
+    penalties: Floats
+    noise: float
+
+    def user_priors(self, rows: CSR, n_threads: int | None) -> Singles:
+        priors = _mean_over(rows, self.traits, n_threads)
+        priors += self.by_count[0] + self.by_count[1] * _log_counts(rows)
+        return priors
+
+
+def _times(rows: CSR, by_data: bool, others: Singles, n_threads: int | None) -> Singles:
+    product = np.zeros((rows.n_rows, WIDTH), np.float32)
+    run_blocks(partial(multiply, rows, by_data, others, product), rows.n_rows, n_threads)
+    return product
+
+
+def _mean_over(rows: CSR, others: Singles, n_threads: int | None) -> Singles:
+    means = _times(rows, False, others, n_threads)
+    means /= _counts(rows) + _COUNT_OFFSET
+    return means
+
+
+def _counts(rows: CSR) -> Singles:
+    return rows.sizes.astype(np.float32)[:, None]
+
+
+def _log_counts(rows: CSR) -> Singles:
+    return np.log1p(_counts(rows))
+
+
+def _orthonormal(vectors: Singles) -> tuple[Singles, Floats]:
+    """A basis from the strongest direction on, and each one's strength. A missing one is 0."""
+    with one_blas_thread():
+        strengths, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+        strengths, axes = strengths[::-1], axes[:, ::-1]
+        present = strengths > max(1e-5 * strengths[0], 1e-20)
+        norms = np.sqrt(np.where(present, strengths, np.inf))
+        # An eigenvector's sign is arbitrary, and rounding must not flip it.
+        signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(WIDTH)])
+        return vectors @ (axes * signs / norms).astype(np.float32), np.where(present, norms, 0)
+
+
+def _singular_vectors(
+    by_user: CSR, by_item: CSR, by_data: bool, rng: "np.random.Generator", n_threads: int | None
+) -> tuple[Singles, Floats]:
+    """The items' leading vectors of the degree-normalised matrix, over their root counts."""
+    scales = (_counts(by_item) + _COUNT_OFFSET) ** -0.5
+    vectors, strengths = rng.random((by_item.n_rows, WIDTH), np.float32) - 0.5, np.zeros(WIDTH)
+    for _ in range(_POWER_STEPS + 1):
+        of_users = _times(by_user, by_data, vectors * scales, n_threads)
+        of_users /= _counts(by_user) + _COUNT_OFFSET
+        vectors, strengths = _orthonormal(_times(by_item, by_data, of_users, n_threads) * scales)
+    return vectors * scales, strengths
+
+
+class _Side:
+    """The users or the items while they are learned. `features` predict the priors' means."""
+
+    def __init__(self, rows: CSR, described: Singles, fixed: int, noise: float) -> None:
+        self.rows, self.fixed, self.noise = rows, fixed, noise
+        self.factors = np.zeros((rows.n_rows, 2 * WIDTH), np.float32)
+        self.factors[:, fixed] = 1
+        self.priors = self.factors[:, :WIDTH].copy()
+        self.penalties = np.full(WIDTH, noise / _FIRST_SPREAD**2)
+        self.features = np.hstack([described, np.ones_like(_counts(rows)), _log_counts(rows)])
+        self.coefficients = np.zeros((self.features.shape[1], WIDTH), np.float32)
+        # A row with few ratings mostly repeats its prior, which would slow the prior's learning.
+        self._say = _counts(rows) / (_counts(rows) + _SAY_OFFSET)
+        self._weighted = self.features * self._say
+        with one_blas_thread():
+            gram = (self._weighted.T @ self.features).astype(np.float64)
+            spreads = gram.diagonal() / gram[-2, -2]
+            self._inverse = np.linalg.inv(gram + np.diag(_PRIOR_PENALTY * spreads + 1e-12))
+
+    def sweep(self, other: "_Side", n_threads: int | None) -> None:
+        job = self.rows, other.factors, self.priors, self.penalties, self.noise, self.fixed
+        run_blocks(partial(improve, *job, self.factors), self.rows.n_rows, n_threads)
+        means, variances = self.factors[:, :WIDTH], self.factors[:, WIDTH:]
+        with one_blas_thread():
+            self.coefficients = (self._inverse @ (self._weighted.T @ means)).astype(np.float32)
+            self.coefficients[:, self.fixed] = 0
+            self.coefficients[-2, self.fixed] = 1
+            np.matmul(self.features, self.coefficients, out=self.priors)
+            misses = means - self.priors
+            misses *= misses
+            misses += variances
+            spreads = (self._say.T @ misses)[0] / self._say.sum()
+        self.penalties = self.noise / np.maximum(spreads.astype(np.float64), 1e-8)
+
+
+class Residuals(NamedTuple):
+    by_user: CSR
+    by_item: CSR
+
+
+def learn_factors(
+    residuals: Residuals, seed: int, n_threads: int | None, advance: Callable[[int], object]
+) -> Factors:
+    by_user, by_item = residuals
+    rng = np.random.default_rng(seed)
+    noise = max(_NOISE_SHARE * float(by_user.data.var()), 1e-3)
+    of_items, _ = _singular_vectors(by_user, by_item, False, rng, n_threads)
+    of_users = _mean_over(by_user, of_items, n_threads)
+    users = _Side(by_user, of_users, ITEM_BIAS, noise)
+    items = _Side(by_item, _mean_over(by_item, of_users, n_threads), USER_BIAS, noise)
+
+    start, strengths = _singular_vectors(by_user, by_item, True, rng, n_threads)
+    spreads = np.sqrt((start * start * _counts(by_item)).sum(axis=0) / by_item.n_entries)
+    scales = _FIRST_SPREAD * np.sqrt(strengths / (strengths[0] + 1e-20)) / (spreads + 1e-20)
+    items.factors[:, :N_TASTES] = (start * scales)[:, :N_TASTES]
+    for _ in range(N_SWEEPS):
+        users.sweep(items, n_threads)
+        items.sweep(users, n_threads)
+        advance(1)
+    with one_blas_thread():
+        traits = of_items @ users.coefficients[:-2]
+    penalties = np.array([users.penalties, items.penalties])
+    return Factors(items.factors, traits, users.coefficients[-2:].copy(), penalties, noise)
