@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..data.ids import RawId
-from ..runtime.text import text_table
+from ..runtime.text import Table
+
+_TERMS_SHOWN = 15
 
 
 class Recommendation(NamedTuple):
@@ -53,9 +55,11 @@ class Explanation:
     terms: list[Term]
     was_impossible: bool
 
-    def table(self, most: int = 15, titles: Mapping[RawId, str] | None = None) -> str:
+    def table(self, most: int = _TERMS_SHOWN, titles: Mapping[RawId, str] | None = None) -> str:
         """The largest terms, with the rest summed in one line."""
+        return self._table(most, titles).text()
 
+    def _table(self, most: int, titles: Mapping[RawId, str] | None) -> Table:
         def label(term: Term) -> str:
             title = (titles or {}).get(term.neighbor, "") if term.kind == "item" else ""
             return f"{term.kind} {term.neighbor} {title}".rstrip()
@@ -78,7 +82,10 @@ class Explanation:
             rows.append(total("clipped to the scale", self.estimate - self.unclipped, "+"))
         rows.append(total("estimate", self.estimate))
         header = ["Neighbour", "Measure", "Source", "Similarity", "Rating", "Contribution"]
-        return text_table(header, rows, n_text=3)
+        return Table(header, rows, n_text=3)
 
     def __repr__(self) -> str:
         return self.table()
+
+    def _repr_html_(self) -> str:
+        return self._table(_TERMS_SHOWN, None).html()
