@@ -6,21 +6,30 @@ not impossible, and its `actual_k`, where it has one, is at least `min_k`.
 
 The latter take lists over the whole unrated catalogue, as `recommend_all` yields them or as a dict
 of item ids by user. An item is relevant if it is held out and rated above the user's training
-mean. Figures are means over the users who have a relevant item.
+mean. Figures are means over the trainset's users who have a relevant item, as in `compare`. With
+`new_users`, those without training ratings count too, and need lists as well.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 from surprise import Prediction, Trainset
 
-from .evaluation.outcomes import Outcomes, Training
-from .evaluation.ranking import UserLists, ranking_summary, relevant_items
+from .evaluation import ranking
+from .evaluation.audience import Audience
+from .evaluation.held_out import HeldOut, Training
+from .evaluation.outcomes import Outcomes
+from .evaluation.ranking import Lists, UserLists
+from .evaluation.sums import Parts, add_up, figures
+from .runtime import checks
 
 __all__ = [
     "coverage",
     "f1",
+    "list_summary",
     "ndcg",
+    "novelty",
     "precision",
     "precision_at_n",
     "recall",
@@ -30,9 +39,19 @@ __all__ = [
 ]
 
 
+def _figures(
+    predictions: Iterable[Prediction],
+    trainset: Trainset,
+    min_k: int,
+    parts_of: Callable[[Outcomes], Parts],
+) -> dict[str, float]:
+    held_out = HeldOut(predictions, Training(trainset))
+    return figures(add_up(parts_of(Outcomes(held_out.rows, held_out, min_k)), held_out.bundles))
+
+
 def rsp(predictions: Iterable[Prediction], trainset: Trainset, *, min_k: int = 1) -> float:
     """The rate of successful predictions."""
-    return Outcomes.of(predictions, trainset, min_k).rsp()
+    return _figures(predictions, trainset, min_k, Outcomes.rsp)["rsp"]
 
 
 def rpp(
@@ -47,48 +66,108 @@ def rpp(
     `step` defaults to the smallest gap between training ratings. If that gap is under a hundredth
     of their range, the scale counts as continuous and the result is NaN.
     """
-    return Outcomes.of(predictions, trainset, min_k).rpp(step)
+    return _figures(predictions, trainset, min_k, lambda outcomes: outcomes.rpp(step))["rpp"]
 
 
 def precision(predictions: Iterable[Prediction], trainset: Trainset, *, min_k: int = 1) -> float:
     """Of the successful estimates above their user's mean, the share whose rating is above it."""
-    return Outcomes.of(predictions, trainset, min_k).precision()
+    return _figures(predictions, trainset, min_k, Outcomes.classification)["precision"]
 
 
 def recall(predictions: Iterable[Prediction], trainset: Trainset, *, min_k: int = 1) -> float:
     """Of the ratings above their user's mean, the share with a successful estimate above it."""
-    return Outcomes.of(predictions, trainset, min_k).recall()
+    return _figures(predictions, trainset, min_k, Outcomes.classification)["recall"]
 
 
 def f1(predictions: Iterable[Prediction], trainset: Trainset, *, min_k: int = 1) -> float:
     """The harmonic mean of `precision` and `recall`."""
-    return Outcomes.of(predictions, trainset, min_k).f1()
+    return _figures(predictions, trainset, min_k, Outcomes.classification)["f1"]
 
 
-def _ranking(
-    lists: UserLists, testset: Iterable[Any], trainset: Trainset, n: int
+def list_summary(
+    lists: UserLists,
+    testset: Iterable[Any],
+    trainset: Trainset,
+    n: int = 10,
+    *,
+    new_users: bool = False,
 ) -> dict[str, float]:
-    training = Training(trainset)
-    return ranking_summary(lists, relevant_items(testset, training), training, n)
+    """Every list metric from one reading of the lists, under the keys of `compare`.
+
+    `n_list_users` is how many users the means are over. `n_fallback_users` is how many have a
+    relevant item but no training ratings, so that they can get only the fallback list.
+    """
+    n = checks.whole_number("n", n, 1)
+    held_out = HeldOut(testset, Training(trainset))
+    audience = Audience(held_out, checks.flag("new_users", new_users))
+    given = Lists.read(lists, held_out, n)
+    _warn_if_unscored(audience, given, held_out)
+    sums, others = audience.score(given, n)
+    return figures(sums) | others
 
 
-def ndcg(lists: UserLists, testset: Iterable[Any], trainset: Trainset, n: int = 10) -> float:
+def _warn_if_unscored(audience: Audience, lists: Lists, held_out: HeldOut) -> None:
+    scored = np.flatnonzero(audience.relevance.users)
+    if len(missing := scored[~np.isin(scored, lists.users)]):
+        checks.warn(
+            f"{len(missing):,} of {len(scored):,} users with a relevant item have no list, such as "
+            f"{held_out.user_ids.raw[missing[0]]!r}, and score 0. Give them lists, as "
+            "recommend_all(n, users) does, or leave their ratings out of the test set."
+        )
+    elif not len(scored) and audience.fallback_users.any():
+        hint = held_out.training.users.type_hint(row[0] for row in held_out.rows[:100])
+        checks.warn(
+            "No user with a relevant item is in the trainset, so there is nothing to score."
+            + (hint or " Pass new_users=True to count the others.")
+        )
+
+
+def ndcg(
+    lists: UserLists,
+    testset: Iterable[Any],
+    trainset: Trainset,
+    n: int = 10,
+    *,
+    new_users: bool = False,
+) -> float:
     """Discounted cumulative gain of the first n, with gains of 0 or 1, over the best possible."""
-    return _ranking(lists, testset, trainset, n)["ndcg"]
+    return list_summary(lists, testset, trainset, n, new_users=new_users)["ndcg"]
 
 
 def precision_at_n(
-    lists: UserLists, testset: Iterable[Any], trainset: Trainset, n: int = 10
+    lists: UserLists,
+    testset: Iterable[Any],
+    trainset: Trainset,
+    n: int = 10,
+    *,
+    new_users: bool = False,
 ) -> float:
     """The relevant items among the first n, over n."""
-    return _ranking(lists, testset, trainset, n)["precision_at_n"]
+    return list_summary(lists, testset, trainset, n, new_users=new_users)["precision_at_n"]
 
 
-def recall_at_n(lists: UserLists, testset: Iterable[Any], trainset: Trainset, n: int = 10) -> float:
+def recall_at_n(
+    lists: UserLists,
+    testset: Iterable[Any],
+    trainset: Trainset,
+    n: int = 10,
+    *,
+    new_users: bool = False,
+) -> float:
     """The relevant items among the first n, over all the user's relevant items."""
-    return _ranking(lists, testset, trainset, n)["recall_at_n"]
+    return list_summary(lists, testset, trainset, n, new_users=new_users)["recall_at_n"]
+
+
+def _without_testset(lists: UserLists, trainset: Trainset, n: int) -> tuple[Lists, HeldOut]:
+    held_out = HeldOut([], Training(trainset))
+    return Lists.read(lists, held_out, checks.whole_number("n", n, 1)), held_out
 
 
 def coverage(lists: UserLists, trainset: Trainset, n: int = 10) -> float:
     """The share of the trainset's items that are among someone's first n."""
-    return _ranking(lists, [], trainset, n)["coverage"]
+    return ranking.coverage(*_without_testset(lists, trainset, n))
+
+
+def novelty(lists: UserLists, trainset: Trainset, n: int = 10) -> float:
+    """The mean popularity rank of the first n items, where the most rated item has rank 1."""
+    return figures(ranking.novelty(*_without_testset(lists, trainset, n)))["novelty"]

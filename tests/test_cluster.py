@@ -11,7 +11,17 @@ from click.testing import CliRunner
 from distributed import Client, LocalCluster
 from surprise.model_selection import GridSearchCV
 
-from surprise_isp import ISP, ISPPlus, KFold, compare, make_ratings, sweep, write_recommendations
+from surprise_isp import (
+    ISP,
+    ISPPlus,
+    KFold,
+    TimeSplit,
+    compare,
+    make_ratings,
+    sweep,
+    tune,
+    write_recommendations,
+)
 from surprise_isp.cli import main
 
 
@@ -114,6 +124,16 @@ def test_comparisons_survive_a_killed_worker(client, data, tmp_path):
     assert (tmp_path / "killed").exists()
     assert without_times(found) == without_times(sweep(algos, data, [3, 10], cv=4, top_n=3))
     client.wait_for_workers(2, timeout=60)
+
+
+def test_tuning_equals_the_local_one(client):
+    arguments = surprise.SVD, {"n_factors": [2, 8], "random_state": 0}
+    arguments += make_ratings(120, 90, 2500, times=True), TimeSplit(0.4, 2)
+    options = {"metric": "ndcg", "max_users": 40, "breakdown": True}
+    found, local = (tune(*arguments, **options, client=each) for each in (client, None))
+    assert without_times(found) == without_times(local)
+    assert found.best_params == local.best_params
+    assert found.differences == local.differences
 
 
 def test_grid_search_through_joblibs_dask_backend(client, data):

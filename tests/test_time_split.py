@@ -8,8 +8,7 @@ from hypothesis import given, reject
 from hypothesis import strategies as st
 from surprise.model_selection import GridSearchCV, cross_validate
 
-from surprise_isp import ISP, KFold, load_ratings, make_ratings
-from surprise_isp.data.folds import TimeSplit
+from surprise_isp import ISP, KFold, TimeSplit, load_ratings, make_ratings
 
 TIMED = make_ratings(120, 90, 2500, seed=1, times=True)
 

@@ -2,14 +2,16 @@
 
 import json
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..data.folds import KFold
+from ..data.folds import KFold, TimeSplit
 from ..evaluation import comparison, plots
-from ..evaluation.results import Comparison, Record
+from ..evaluation.records import Record
+from ..evaluation.results import Comparison
 from ..runtime.text import printable
 from .algorithms import ALGO_HELP, build_algorithm, parse_ks
 from .output import check_output
@@ -23,6 +25,7 @@ _PLOTTED_KS = "10..100"
 
 @click.command(
     epilog="\b\nExamples:\n  surprise-isp compare ml-100k\n"
+    "  surprise-isp compare ml-100k --split time --ranking --breakdown\n"
     "  surprise-isp compare ratings.csv --algo ISP --algo SVD -k 10..100 --plot k.png"
 )
 @click.argument("source", metavar="[DATA]", required=False)
@@ -35,10 +38,29 @@ _PLOTTED_KS = "10..100"
     help=f"{ALGO_HELP} Repeat it for each algorithm; surprise.NAME is Surprise's own.",
 )
 @click.option("-k", "--k", "ks", metavar="KS", help="Values of k, as 10,40 or 10..100:10.")
-@click.option("--folds", type=click.IntRange(2), default=5, help="The number of folds.")
+@click.option(
+    "--split",
+    type=click.Choice(["random", "time", "user-time"]),
+    default="random",
+    help="Test on random folds, on the latest ratings, or on each user's latest ratings.",
+)
+@click.option(
+    "--folds", type=click.IntRange(1), help="The number of folds: 5 at random, or 1 by time."
+)
+@click.option(
+    "--test-size",
+    type=click.FloatRange(0, min_open=True),
+    help="The latest share of the ratings (0.2), or their number, that a split by time tests on.",
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seeds the folds.")
-@click.option("--ranking", is_flag=True, help="Also score top-N lists (our algorithms only).")
+@click.option("--ranking", is_flag=True, help="Also score top-N lists.")
 @click.option("-n", type=click.IntRange(1), default=10, help="The length of those lists.")
+@click.option("--new-users", is_flag=True, help="Score the fallback lists of new users too.")
+@click.option("--max-users", type=click.IntRange(1), help="Score lists on a sample this large.")
+@click.option("--intervals", is_flag=True, help="Print each difference from the best algorithm.")
+@click.option(
+    "--breakdown", is_flag=True, help="Add results by the user's and the item's training ratings."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every fold.")
 @click.option(
     "--plot",
@@ -51,10 +73,16 @@ def compare(
     source: str | None,
     specifications: tuple[str, ...],
     ks: str | None,
-    folds: int,
+    split: str,
+    folds: int | None,
+    test_size: float | None,
     seed: int,
     ranking: bool,
     n: int,
+    new_users: bool,
+    max_users: int | None,
+    intervals: bool,
+    breakdown: bool,
     as_json: bool,
     plot: Path | None,
     scheduler: str | None,
@@ -66,15 +94,20 @@ def compare(
     ratings are synthetic.
     """
     algos = {each: build_algorithm(each, seed) for each in specifications}
+    cv = _splitter(split, folds, test_size, seed)
+    if (new_users or max_users) and not ranking:
+        raise ValueError("--new-users and --max-users are about lists, so they need --ranking.")
     if plot:
         plots.plot_format(plot)
         check_output(plot, data_path(source) if source else None)
     swept = parse_ks(ks or _PLOTTED_KS) if ks or plot else None
     data, description = load_data(source, seed, reading)
     (note if as_json else click.echo)(printable(description))
-    cv = KFold(folds, random_state=seed)
     with connect(scheduler) as client:
-        options = {"top_n": n if ranking else None, "client": client, "progress": shows_progress()}
+        options: dict[str, Any] = {
+            **{"top_n": n if ranking else None, "new_users": new_users, "max_users": max_users},
+            **{"breakdown": breakdown, "client": client, "progress": shows_progress()},
+        }
         if swept:
             results = comparison.sweep(algos, data, swept, cv, **options)
         else:
@@ -82,23 +115,52 @@ def compare(
     if not results:
         raise MemoryError("Every algorithm was skipped.")
     if as_json:
-        click.echo(_as_json(results, {"data": description, "folds": folds, "seed": seed}))
+        about = {"data": description, "split": split, "folds": cv.n_splits, "seed": seed}
+        click.echo(_as_json(results, about))
     else:
-        lists = f"; n is {n}" if ranking else ""
-        click.echo(f"Mean (standard deviation) over {folds} folds; time is fit + test{lists}.\n")
-        click.echo(results)
+        click.echo(f"{_heading(cv)}; time is fit + test.\n\n{results}")
+        if intervals:
+            click.echo(f"\n{results.differences}")
     if plot:
-        has_lists = any("ndcg" in record for record in results)
-        metrics = ["mae", "rmse", "f1", "rsp", "rpp", *["ndcg"] * has_lists]
+        metrics = ["mae", "rmse", "f1", "rsp", "rpp", *["ndcg"] * ranking]
         plots.plot_sweep(results, plot, metrics, description)
 
 
+def _splitter(split: str, folds: int | None, test_size: float | None, seed: int) -> Any:
+    if split != "random":
+        size = test_size or 0.2
+        return TimeSplit(int(size) if size % 1 == 0 else size, folds or 1, split == "user-time")
+    if test_size is not None:
+        raise ValueError("--test-size needs --split time or --split user-time.")
+    if folds == 1:
+        raise ValueError("--folds must be at least 2 for a random split.")
+    return KFold(folds or 5, random_state=seed)
+
+
+def _heading(cv: KFold | TimeSplit) -> str:
+    if isinstance(cv, KFold):
+        return f"Mean (standard deviation) over {cv.n_splits} folds"
+    size = f"{100 * cv.test_size:g}%" if cv.test_size < 1 else f"{cv.test_size:,}"
+    tested = f"the latest {size} of " + ("each user's ratings" if cv.per_user else "the ratings")
+    if cv.n_splits == 1:
+        return f"Tested on {tested}"
+    return f"Mean (standard deviation) over {cv.n_splits} windows of {tested}"
+
+
 def _as_json(results: Comparison, about: dict[str, Any]) -> str:
-    def without_nan(records: list[Record]) -> list[Record]:
+    def without_nan(records: Iterable[Record]) -> list[Record]:
         return [
             {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in record.items()}
             for record in records
         ]
 
-    figures = {"summary": without_nan(results.summary()), "results": without_nan(results)}
-    return json.dumps(about | figures | {"skipped": results.skipped}, indent=2)
+    def figures(each: Comparison) -> dict[str, Any]:
+        found = {"summary": each.summary(), "results": each, "differences": each.differences}
+        return {name: without_nan(records) for name, records in found.items()}
+
+    breakdown = [
+        {"side": side, "training_ratings": level, **figures(each)}
+        for (side, level), each in results.breakdown.items()
+    ]
+    rest = {"breakdown": breakdown, "skipped": results.skipped, "notes": results.notes}
+    return json.dumps(about | figures(results) | rest, indent=2)

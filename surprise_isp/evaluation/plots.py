@@ -8,12 +8,9 @@ from typing import Any
 from ..runtime import checks
 from ..runtime.files import StrPath, replacing
 from ..runtime.text import printable
-from .results import LABELS, Comparison
+from .catalog import METRICS
+from .results import Comparison
 
-_TITLES = LABELS | {
-    "mae_successful": "MAE, successes only",
-    "rmse_successful": "RMSE, successes only",
-}
 _PER_ROW = 3
 
 
@@ -56,7 +53,7 @@ def plot_sweep(
                 [lines[name]] = panel.plot(
                     ks, values, color=f"C{place}", marker=marker, markersize=4
                 )
-        panel.set(xlabel="k", title=_TITLES.get(metric, metric))
+        panel.set(xlabel="k", title=METRICS[metric].label if metric in METRICS else metric)
         panel.grid(alpha=0.3)
     for panel in panels[len(metrics) :]:
         panel.set_axis_off()

@@ -1,24 +1,38 @@
 """One algorithm on one fold."""
 
 import copy
+import math
 from collections.abc import Iterator, Sequence
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from surprise import AlgoBase, Prediction, SlopeOne, Trainset
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
 from ..algorithms.k_nearest import KNearest, test_by_assigning_k
-from ..algorithms.predictor import Predictor
-from ..algorithms.recommender import Recommender
+from ..recommend.methods import ListMethods
 from ..runtime.memory import require_memory
-from .outcomes import Outcomes, Training
-from .ranking import ranking_summary, relevant_items
-from .results import Record
+from ._reading import same_pairs
+from .fold import Fold, Group
+from .held_out import HeldOut
+from .listing import make_lists
+from .outcomes import Outcomes
+from .sums import Sums, add_up, figures
 
 # What Surprise's kNNs allocate for each pair of users or items.
 _BYTES_PER_PAIR = {"msd": 24, "cosine": 40, "pearson_baseline": 40, "pearson": 56}
 _SLOPE_ONE_BYTES_PER_PAIR = 16
+
+
+class Score(NamedTuple):
+    """The figures for some test ratings, and the sums behind them."""
+
+    figures: dict[str, float]
+    sums: Sums
+
+
+# By k, the score of each group. None stands for no k, and for all the test ratings.
+Trial = dict[int | None, dict[Group | None, Score]]
 
 
 def require_room(algo: AlgoBase, trainset: Trainset) -> None:
@@ -33,29 +47,19 @@ def require_room(algo: AlgoBase, trainset: Trainset) -> None:
     require_memory(per_pair * n * n, f"Building its {n:,} x {n:,} matrices")
 
 
-def run_trial(
-    algo: AlgoBase, fold: tuple[Trainset, list[Any]], ks: Sequence[int] | None, top_n: int | None
-) -> list[Record] | str:
-    """A record for each k, or one without k; or why the algorithm does not fit in memory."""
+def run_trial(algo: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial | str:
+    """The scores, or why the algorithm does not fit in memory."""
     try:
-        return _records(algo, *fold, ks, top_n)
+        return _trial(algo, fold, ks)
     except MemoryError as error:
         return str(error) or "It ran out of memory."
 
 
-def _records(
-    algo: AlgoBase,
-    trainset: Trainset,
-    testset: list[Any],
-    ks: Sequence[int] | None,
-    top_n: int | None,
-) -> list[Record]:
-    require_room(algo, trainset)
-    algo, training = copy.copy(algo), Training(trainset)
-    if not isinstance(algo, Predictor):
-        # Building the Python lists is part of making the fold, not of the algorithm's time.
-        trainset = copy.copy(trainset)
-        _ = trainset.ur, trainset.ir
+def _trial(algo: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial:
+    require_room(algo, fold.trainset)
+    # Either form of the trainset is part of making the fold, not of the algorithm's time.
+    trainset = copy.copy(fold.on_arrays if isinstance(algo, ListMethods) else fold.on_lists)
+    algo = copy.copy(algo)
 
     began = perf_counter()
     algo.fit(trainset)
@@ -63,32 +67,61 @@ def _records(
 
     own_k: Any = getattr(algo, "k", None)
     swept = ks if own_k is not None else None
-    batches = _predictions(algo, testset, swept)
-    records: list[Record] = []
+    batches = _predictions(algo, fold.held_out.rows, swept)
+    trial: Trial = {}
     test_time = 0.0
     for k in swept or [own_k]:
         began = perf_counter()
-        predictions = next(batches)
+        predictions = list(next(batches))
         test_time += perf_counter() - began
-        outcomes = Outcomes.of(predictions, training, getattr(algo, "min_k", 1))
-        records.append({"k": k, **outcomes.summary()})
+        trial[k] = _score_predictions(predictions, fold, getattr(algo, "min_k", 1))
         del predictions
-        if top_n and isinstance(algo, Recommender):
-            records[-1] |= _ranking_metrics(algo, k, testset, training, top_n)
-    test_time /= len(records)
-    times = {"fit_time": fit_time, "test_time": test_time, "time": fit_time + test_time}
-    return [record | times for record in records]
+        if swept:
+            algo.k = k
+        for group, score in _score_lists(algo, fold).items():
+            trial[k][group].figures.update(score.figures)
+            trial[k][group].sums.update(score.sums)
+    test_time /= len(trial)
+    for scores in trial.values():
+        scores[None].figures.update(
+            fit_time=fit_time, test_time=test_time, time=fit_time + test_time
+        )
+    return trial
 
 
-def _ranking_metrics(
-    algo: Recommender, k: int | None, testset: list[Any], training: Training, n: int
-) -> dict[str, float]:
-    if k is not None:
-        algo = copy.copy(algo)
-        algo.k = k
-    relevant = relevant_items(testset, training)
-    users = list(dict.fromkeys([*training.users.raw, *relevant]))
-    return ranking_summary(algo.recommend_all(n, users), relevant, training, n)
+def _score(group: Group | None, sums: Sums, others: dict[str, float]) -> Score:
+    # A group may well be empty in some fold, which must then not count in its mean.
+    return Score(figures(sums, 0.0 if group is None else math.nan) | others, sums)
+
+
+def _score_predictions(
+    predictions: list[Prediction], fold: Fold, min_k: int
+) -> dict[Group | None, Score]:
+    held_out, groups = fold.held_out, fold.groups
+    # A class with its own `test` may leave out or reorder ratings.
+    if not same_pairs(predictions, held_out.rows):
+        held_out = HeldOut(predictions, held_out.training)
+        groups = fold.scoring.groups(held_out)
+    parts = Outcomes(predictions, held_out, min_k).parts()
+    scores: dict[Group | None, Score] = {
+        None: _score(None, add_up(parts, held_out.bundles), {"n_ratings": len(predictions)})
+    }
+    for group, rows in groups.items():
+        sums = add_up(parts, held_out.bundles, rows.nonzero()[0])
+        scores[group] = _score(group, sums, {"n_ratings": int(rows.sum())})
+    return scores
+
+
+def _score_lists(algo: AlgoBase, fold: Fold) -> dict[Group | None, Score]:
+    n = fold.scoring.top_n
+    if n is None or fold.audience is None:
+        return {}
+    lists = make_lists(algo, fold.held_out, fold.listed_users, n)
+    scores: dict[Group | None, Score] = {None: _score(None, *fold.audience.score(lists, n))}
+    for group, relevance in fold.relevance.items():
+        counts: dict[str, float] = {"n_list_users": int(relevance.users.sum())}
+        scores[group] = _score(group, relevance.sums(lists, n), counts)
+    return scores
 
 
 def _predictions(

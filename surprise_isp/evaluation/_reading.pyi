@@ -1,0 +1,6 @@
+from typing import Any
+
+from ..runtime.arrays import Flags, Floats
+
+def same_pairs(predictions: list[Any], rows: list[Any]) -> bool: ...
+def read_predictions(predictions: list[Any], min_k: int) -> tuple[Floats, Flags]: ...

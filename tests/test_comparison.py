@@ -1,0 +1,303 @@
+"""Lists, breakdowns, tuning and tables in a comparison."""
+
+import json
+import pickle
+from collections import Counter, defaultdict
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+import surprise
+from click.testing import CliRunner
+from surprise.model_selection import GridSearchCV
+
+from surprise_isp import (
+    ISP,
+    Comparison,
+    KFold,
+    TimeSplit,
+    compare,
+    load_ratings,
+    make_ratings,
+    metrics,
+    recommendation_frame,
+    sweep,
+    tune,
+)
+from surprise_isp.cli import main
+from surprise_isp.evaluation import listing
+
+from .samples import grid, trainset_of
+
+TIMED = make_ratings(200, 120, 4000, seed=1, times=True)
+[(PAST, FUTURE)] = TimeSplit().split(TIMED)
+TEST_USERS = list(dict.fromkeys(row[0] for row in FUTURE))
+LIST_METRICS = ("ndcg", "precision_at_n", "recall_at_n", "coverage", "novelty")
+
+
+def svd(**options):
+    return surprise.SVD(n_factors=3, n_epochs=5, random_state=0, **options)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("new_users", [False, True])
+def test_the_list_metrics_agree_with_compare(new_users):
+    results = compare(ISP(), TIMED, TimeSplit(), top_n=5, new_users=new_users)
+    known = PAST.ratings.users.raw
+    liking = {user for user, _, rating in FUTURE if rating > PAST.global_mean} - set(known)
+    users = [*known, *liking] if new_users else None
+    lists = dict(ISP().fit(PAST).recommend_all(5, users))
+    found = metrics.list_summary(lists, FUTURE, PAST, 5, new_users=new_users)
+    assert found == pytest.approx({key: results[0][key] for key in found})
+    assert found["ndcg"] == metrics.ndcg(lists, FUTURE, PAST, 5, new_users=new_users) > 0
+    assert found["novelty"] == metrics.novelty(lists, PAST, 5)
+    assert found["n_fallback_users"] == len(liking) > 0
+    assert f"{len(liking)} new users can get only the fallback list" in str(results)
+
+
+def test_users_without_a_list_are_never_silent_zeros():
+    lists = dict(ISP().fit(PAST).recommend_all())
+    with pytest.warns(UserWarning, match="have no list"):
+        counted = metrics.ndcg(lists, FUTURE, PAST, new_users=True)
+    assert counted < metrics.ndcg(lists, FUTURE, PAST)
+    with pytest.warns(UserWarning, match="pass user ids as str"):
+        metrics.ndcg(lists, [(int(user), *rest) for user, *rest in FUTURE], PAST)
+
+
+def test_novelty_and_new_items_by_hand():
+    trainset = grid("3 3 3 . / 3 3 . 3 / 3 . . .")
+    assert metrics.novelty({"u1": ["i4"], "u3": ["i2", "i3", "i1"]}, trainset, 2) == 3
+    assert metrics.novelty({"u1": ["i1", "unseen"]}, trainset) == 3
+    held_out = [("u1", "new", 5), ("u1", "new", 4), ("u1", "newer", 5)]
+    assert metrics.recall_at_n({"u1": ["unseen", "new"]}, held_out, trainset, 10**12) == 0.5
+
+
+@pytest.mark.parametrize("make", [svd, lambda: surprise.KNNBasic(2, verbose=False)])
+def test_a_bare_algorithm_is_ranked_by_surprises_recipe(make):
+    algo, lists = make().fit(PAST), defaultdict(list)
+    items = PAST.ratings.items.raw
+    new = [(u, i, 3) for u in TEST_USERS if u not in PAST.ratings.users.inner_of for i in items]
+    for prediction in sorted(algo.test(PAST.build_anti_testset() + new), key=lambda p: -p.est):
+        lists[prediction.uid].append(prediction.iid)
+    expected = metrics.list_summary(lists, FUTURE, PAST, 7, new_users=True)
+    [found] = compare(make(), TIMED, TimeSplit(), top_n=7, new_users=True)
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+def test_all_are_scored_on_one_sample_if_a_bare_algorithm_is_slow(monkeypatch):
+    monkeypatch.setattr(listing, "_MOST_ESTIMATES", 2 * 30 * 120)
+    monkeypatch.setattr(listing, "_FEWEST_USERS", 1)
+    asked = defaultdict(set)
+
+    class Ours(ISP):
+        def recommend_all(self, n, users):
+            asked["ours"].update(users)
+            return super().recommend_all(n, users)
+
+    class Bare(surprise.BaselineOnly):
+        def test(self, testset):
+            if len({row[0] for row in testset}) == 1:
+                asked["bare"].add(testset[0][0])
+            return super().test(testset)
+
+    results = compare([Ours(), Bare(verbose=False)], TIMED, 2, top_n=5)
+    assert asked["ours"] == asked["bare"]
+    assert 30 < len(asked["ours"]) <= 62
+    assert "max_users" in str(results)
+    size = results[0]["n_list_users"]
+    alone, whole = (compare(ISP(), TIMED, 2, top_n=5, max_users=most) for most in (size, None))
+    assert [alone[0][key] for key in LIST_METRICS] == [results[0][key] for key in LIST_METRICS]
+    assert whole[0]["n_list_users"] > 100
+    assert "max_users" not in str(whole)
+
+
+def test_a_sweep_ranks_with_each_k():
+    swept = sweep(surprise.KNNBasic(verbose=False), TIMED, [1, 20], TimeSplit(), top_n=5)
+    each = compare(
+        [surprise.KNNBasic(k, verbose=False) for k in (1, 20)], TIMED, TimeSplit(), top_n=5
+    )
+    assert [r["novelty"] for r in swept] == [r["novelty"] for r in each]
+    assert swept[0]["novelty"] != swept[1]["novelty"]
+
+
+def test_predictions_in_another_order_are_scored_as_they_are():
+    class Backwards(ISP):
+        def test(self, testset):
+            return super().test(testset)[::-1]
+
+    plain, backwards = compare([ISP(), Backwards()], TIMED, TimeSplit())
+    assert backwards["rmse"] == pytest.approx(plain["rmse"])
+
+
+@pytest.mark.parametrize(("breakdown", "few"), [(True, 10), (4, 4)])
+def test_a_breakdown_scores_each_group_of_test_ratings(breakdown, few):
+    results = compare(ISP(), TIMED, TimeSplit(), top_n=5, breakdown=breakdown)
+    assert results[0]["ndcg"] == compare(ISP(), TIMED, TimeSplit(), top_n=5)[0]["ndcg"]
+    algo = ISP().fit(PAST)
+    lists, predictions = dict(algo.recommend_all(5, TEST_USERS)), algo.test(FUTURE)
+    assert len(results.breakdown) == 6
+    for (side, level), [found] in results.breakdown.items():
+        place = ["user", "item"].index(side)
+        counts = Counter(row[place] for row in PAST.build_testset())
+        allowed = {"none": [0], "few": range(1, few + 1), "many": range(few + 1, 1000)}[level]
+        own = [p for p in predictions if counts[p[place]] in allowed]
+        assert found["n_ratings"] == len(own)
+        assert found["rmse"] == pytest.approx(surprise.accuracy.rmse(own, verbose=False))
+        expected = metrics.ndcg(lists, own, PAST, 5, new_users=side == "user")
+        assert found["ndcg"] == pytest.approx(expected)
+    assert "Item's ratings" in str(results)
+
+
+def test_a_fold_without_a_group_stays_out_of_its_mean():
+    results = compare(ISP(), make_ratings(60, 60, 600), cv=20, breakdown=True)
+    errors = [record["mae"] for record in results.breakdown["item", "none"]]
+    assert np.isnan(errors).any()
+    assert results.breakdown["item", "none"].summary()[0]["mae"] == np.nanmean(errors)
+
+
+@pytest.mark.parametrize(
+    ("algo_class", "options"),
+    [
+        (ISP, {"k": [20, 2], "sim_options": {"name": ["msd", "jaccard"], "user_based": [False]}}),
+        (svd, {"reg_all": [0.02, 1], "lr_all": [0.001, 0.02]}),
+    ],
+)
+def test_tuning_on_rmse_agrees_with_surprises_search(algo_class, options, data):
+    search = GridSearchCV(algo_class, options, cv=KFold(2, random_state=0))
+    search.fit(data)
+    found = tune(algo_class, options, data, cv=2)
+    assert found.best_params == search.best_params["rmse"]
+    assert found.best_score == pytest.approx(search.best_score["rmse"])
+    assert len(found.summary()) == len(found.params) == 4
+    assert not hasattr(found.best_estimator, "trainset")
+    assert compare(found.best_estimator, data, 2).summary()[0]["rmse"] == found.best_score
+
+
+def test_tuning_on_ndcg():
+    grids = [{"k": np.array([1, 30])}, {"k": 5, "sim_options": [{"name": "msd"}]}]
+    found = tune(ISP, grids, TIMED, TimeSplit(), metric="ndcg")
+    settings = [{"k": 1}, {"k": 30}, {"k": 5, "sim_options": {"name": "msd"}}]
+    each = compare([ISP(**setting) for setting in settings], TIMED, TimeSplit(), top_n=10)
+    scores = [record["ndcg"] for record in each]
+    assert [record["algorithm"] for record in found] == ["k=1", "k=30", "k=5, name=msd"]
+    assert (found.best_score, found.best_params) == (max(scores), settings[np.argmax(scores)])
+    assert str(pickle.loads(pickle.dumps(found))).endswith(f"Best by ndcg: {found.best_params}")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: tune(ISP, {"k": [1]}, TIMED, metric="nDGC"), "Did you mean 'ndcg'"),
+        (lambda: tune(ISP, {"k": []}, TIMED), "no values for 'k'"),
+        (lambda: tune(ISP(), {"k": [1]}, TIMED), "a class such as ISP"),
+        (lambda: tune(ISP, {"kk": [1]}, TIMED), "Did you mean 'k'"),
+        (lambda: tune(ISP, ["k"], TIMED), "must be a dict"),
+        (lambda: sweep(ISP(), TIMED, [1], topn=3), "Did you mean 'top_n'"),
+        (lambda: compare(ISP(), TIMED, max_users=0), "max_users"),
+        (lambda: compare(ISP(), TIMED, breakdown="user"), "breakdown"),
+        (lambda: compare(ISP(), TIMED, 2).best("ndcg"), "needs top_n"),
+        (lambda: recommendation_frame(svd()), "with_lists"),
+    ],
+)
+def test_bad_requests_say_why(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
+
+
+def test_compare_reads_frames_and_files(tmp_path):
+    frame = pd.DataFrame(TIMED.raw_ratings, columns=["user", "item", "rating", "timestamp"])
+    frame.to_csv(tmp_path / "ratings.csv", index=False)
+    sources = TIMED, frame, tmp_path / "ratings.csv", str(tmp_path / "ratings.csv")
+    assert len({compare(ISP(), source, TimeSplit())[0]["rmse"] for source in sources}) == 1
+
+
+def test_a_comparison_as_a_frame(data):
+    results = compare([ISP(), svd()], data, cv=2, top_n=3, breakdown=True)
+    frame = results.to_frame().set_index(["side", "training_ratings", "algorithm", "metric"])
+    assert frame.index.is_unique
+    for group, part in {("all", "all"): results, **results.breakdown}.items():
+        row, summary = frame.loc[(*group, "SVD", "mae")], part.summary()[1]
+        assert (row["mean"], row["std"]) == (summary["mae"], summary["mae_std"])
+        assert row["difference"] == part.differences[1]["difference"]
+    assert list(compare(ISP(), data, cv=2).to_frame())[:3] == ["algorithm", "k", "metric"]
+
+
+def test_lists_as_a_frame():
+    algo, users = ISP().fit(PAST), TEST_USERS[:30]
+    frame = recommendation_frame(algo, 3, users, exclude=["1"])
+    assert list(frame.itertuples(index=False)) == [
+        (user, rank, *entry)
+        for user, found in algo.recommend_all(3, users, exclude=["1"])
+        for rank, entry in enumerate(found, 1)
+    ]
+    assert recommendation_frame(algo, 1, titles={}).shape == (PAST.n_users, 7)
+    assert list(recommendation_frame(algo, users=[])) == list(frame)
+
+
+class Page(HTMLParser):
+    def __init__(self, shown):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(shown._repr_html_())
+
+    def handle_starttag(self, tag, _attributes):
+        self.tags.add(tag)
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+def test_notebook_tables_keep_names_and_ids_as_text(data):
+    name = "<script>$x$ &amp; 007</script>"
+    rows = [
+        (user, name if item == "i1" else item, r)
+        for user, item, r in grid("5 4 . / 1 2 1 / 4 5 5").build_testset()
+    ]
+    explanation = ISP(sim_options={"name": "msd"}).fit(trainset_of(rows)).explain("u1", "i3")
+    results = compare({name: ISP(), "other": ISP(5)}, data, cv=2, top_n=3, breakdown=True)
+    for page in map(Page, (explanation, results, results.differences)):
+        assert page.tags <= {"table", "thead", "tbody", "tr", "th", "td", "span", "p"}
+        assert name in "".join(page.texts)
+        assert max(text.count("$") for text in page.texts) == 1
+
+
+def test_results_pickled_before_there_were_intervals_still_show():
+    old = Comparison.__new__(Comparison)
+    old += [{"algorithm": "ISP", "fold": f, "k": 40, "rmse": 1 + f / 5, "time": 1} for f in (0, 1)]
+    old.skipped = {}
+    old = pickle.loads(pickle.dumps(old))
+    assert str(old).splitlines()[1].split() == ["ISP", "40", "1.1000", "(.100)", "1.000"]
+    assert "1.1000" in old._repr_html_()
+    assert old.to_frame()["mean"].tolist() == [1.1, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "cv"),
+    [
+        ("--split time", TimeSplit()),
+        ("--split time --folds 2 --test-size 0.3", TimeSplit(0.3, 2)),
+        ("--split user-time --test-size 1", TimeSplit(1, per_user=True)),
+    ],
+)
+def test_splits_on_the_command_line(options, cv, tmp_path):
+    path = tmp_path / "ratings.csv"
+    path.write_text("\n".join(",".join(map(str, row)) for row in TIMED.raw_ratings))
+    command = ["compare", str(path), "--algo", "ISP", "--algo", "ISPZ", *options.split()]
+    command += ["--ranking", "--new-users", "--max-users", "50", "--breakdown", "--intervals"]
+    asked = {"top_n": 10, "new_users": True, "max_users": 50, "breakdown": True}
+    [expected] = compare(ISP(), load_ratings(path), cv, **asked).summary()
+    found = json.loads(CliRunner().invoke(main, [*command, "--json"]).stdout)
+    assert found["summary"][0]["ndcg"] == expected["ndcg"]
+    assert found["differences"]
+    assert found["breakdown"][0]["side"] == "user"
+    printed = CliRunner().invoke(main, command).stdout
+    assert f"{expected['ndcg']:.4f}" in printed
+    assert "Minus the best" in printed
+
+
+@pytest.mark.parametrize("options", ["--folds 1", "--test-size 0.1", "--new-users"])
+def test_options_that_cannot_apply_are_refused(options):
+    result = CliRunner().invoke(main, ["compare", *options.split()])
+    assert result.exit_code == 1
+    assert options.split()[0] in result.stderr
