@@ -23,9 +23,7 @@ class Constant(AlgoBase):
 
 
 class Given:
-    """A splitter, and its own dataset, with these test sets."""
-
-    raw_ratings = ()
+    """A splitter with these test sets."""
 
     def __init__(self, *testsets):
         self.testsets = testsets
@@ -59,7 +57,7 @@ def test_intervals_of_compare_cover_the_truth_95_times_in_100():
         rows = [(user, "x", r) for user, r in zip(users.tolist(), ratings.tolist(), strict=True)]
         # Most users are in both folds, which a resampling within each fold would miss.
         folds = Given(rows[::2], rows[1::2])
-        found = compare(algos, folds, folds).differences
+        found = compare(algos, None, folds).differences
         bounds = {metric: low_minus_high(found, metric) for metric in truths}
         covered.append([bounds[m][0] <= truth <= bounds[m][1] for m, truth in truths.items()])
     assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.03)
@@ -95,7 +93,7 @@ def test_differences_are_those_of_the_table_and_are_marked(data):
     users, ratings = population(np.random.default_rng(0), 300)
     folds = Given(list(zip(users.tolist(), "x" * len(users), ratings.tolist(), strict=True)))
     algos = {"a": Constant(ratings.mean()), "b": Constant(ratings.mean() + 0.02), "c": Constant(2)}
-    lines = str(compare(algos, folds, folds)).splitlines()
+    lines = str(compare(algos, None, folds)).splitlines()
     assert [line.split()[3].lstrip("0123456789.") for line in lines[1:4]] == ["*", "~", ""]
     assert "(." not in "".join(lines)
 

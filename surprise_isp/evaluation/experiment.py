@@ -57,7 +57,8 @@ class Experiment:
         if cv is None or isinstance(cv, numbers.Integral):
             cv = KFold(5 if cv is None else cv, random_state=0)
         cv = get_cv(cv)
-        if not isinstance(data, Dataset) and not hasattr(data, "raw_ratings"):
+        # A splitter that holds its own folds may be given None.
+        if not isinstance(data, Dataset | Trainset | None) and not hasattr(data, "raw_ratings"):
             data = load_ratings(data)
         n_folds = cv.get_n_folds() if hasattr(cv, "get_n_folds") else getattr(cv, "n_splits", None)
         folds = self._folds(cv.split(data), named.values(), n_folds or _USUAL_N_FOLDS, ks)
