@@ -16,7 +16,9 @@ from surprise_isp import (
     ISP,
     Comparison,
     KFold,
+    MostPopular,
     TimeSplit,
+    Trending,
     compare,
     load_ratings,
     make_ratings,
@@ -24,9 +26,12 @@ from surprise_isp import (
     recommendation_frame,
     sweep,
     tune,
+    with_lists,
 )
 from surprise_isp.cli import main
 from surprise_isp.evaluation import listing
+from surprise_isp.recommend.models import ListModels
+from surprise_isp.runtime import memory
 
 from .samples import grid, trainset_of
 
@@ -110,6 +115,53 @@ def test_all_are_scored_on_one_sample_if_a_bare_algorithm_is_slow(monkeypatch):
     assert [alone[0][key] for key in LIST_METRICS] == [results[0][key] for key in LIST_METRICS]
     assert whole[0]["n_list_users"] > 100
     assert "max_users" not in str(whole)
+
+
+@pytest.mark.parametrize("cv", [TimeSplit(), surprise.model_selection.KFold(2, random_state=0)])
+def test_a_fold_builds_its_lists_and_its_item_model_once(cv, monkeypatch):
+    entries, models = [], []
+
+    class Bare(surprise.BaselineOnly):
+        def fit(self, trainset):
+            entries.append(trainset.ur)
+            return super().fit(trainset)
+
+    def get(self, use_time, real=ListModels.get):
+        models.append(self)
+        return real(self, use_time)
+
+    monkeypatch.setattr(ListModels, "get", get)
+    bare = Bare(verbose=False)
+    results = compare([bare, with_lists(bare), ISP(), with_lists(bare)], TIMED, cv, top_n=5)
+    assert len(set(map(id, entries))) == len(set(map(id, models))) == cv.n_splits
+    names = [summary["algorithm"] for summary in results.summary()]
+    assert names == ["Bare", "Bare with lists", "ISP", "Bare with lists (2)"]
+    assert not hasattr(bare, "trainset")
+    trainset, testset = next(cv.split(TIMED))
+    plain, wrapped = results[0], results[cv.n_splits]
+    lists = with_lists(bare).fit(trainset).recommend_all(5)
+    assert wrapped["rmse"] == plain["rmse"]
+    assert wrapped["ndcg"] == metrics.ndcg(lists, testset, trainset, 5) != plain["ndcg"]
+
+
+def test_a_wrapped_algorithm_is_swept_and_checked_for_memory(data, monkeypatch):
+    knn = surprise.KNNBasic(verbose=False)
+    results = sweep([knn, with_lists(knn)], data, [1, 9], cv=2, top_n=3)
+    assert [r["rmse"] for r in results[:4]] == [r["rmse"] for r in results[4:]]
+    assert [r["k"] for r in results[4:]] == [1, 9, 1, 9]
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 200_000)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 200_000)
+    with pytest.warns(UserWarning, match="Skipped KNNBasic with lists.*matrices needs"):
+        assert not compare(with_lists(knn), data, cv=2)
+
+
+def test_only_a_split_by_time_shows_what_is_trending():
+    data, algos = make_ratings(times=True), [MostPopular(), Trending()]
+    differences = compare(algos, data, TimeSplit(0.05), top_n=10).differences
+    popular = next(row for row in differences if row["metric"] == "ndcg")
+    assert (popular["best"], popular["distinguishable"]) == ("Trending", True)
+    with pytest.raises(ValueError, match="TimeSplit"):
+        compare(algos, data)
 
 
 def test_a_sweep_ranks_with_each_k():

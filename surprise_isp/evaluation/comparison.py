@@ -6,8 +6,10 @@ from typing import Any, TypeAlias
 
 from surprise import AlgoBase
 
+from ..algorithms.wrapper import WithLists
 from ..runtime import checks
 from .experiment import Experiment
+from .fold import unwrapped
 from .results import Comparison
 
 Algorithms: TypeAlias = Mapping[str, AlgoBase] | Iterable[AlgoBase] | AlgoBase
@@ -45,7 +47,7 @@ def compare(
         progress: Whether to show a progress bar.
     """
     experiment = Experiment(top_n, new_users, max_users, breakdown, client, progress)
-    return experiment.run(by_name(algos), data, cv, None)
+    return experiment.run(_by_name(algos), data, cv, None)
 
 
 def sweep(
@@ -59,16 +61,16 @@ def sweep(
     ascending = sorted({checks.whole_number("k", k, 1) for k in ks})
     if not ascending:
         raise ValueError("ks is empty; give at least one k.")
-    return Experiment(**options).run(by_name(algos), data, cv, ascending)
+    return Experiment(**options).run(_by_name(algos), data, cv, ascending)
 
 
-def by_name(algos: Algorithms) -> dict[str, AlgoBase]:
+def _by_name(algos: Algorithms) -> dict[str, AlgoBase]:
     if isinstance(algos, Mapping):
         named = dict(algos)
     else:
         named, seen = {}, Counter[str]()
         for algo in algos if isinstance(algos, Iterable) else [algos]:
-            name = type(algo).__name__
+            name = type(unwrapped(algo)).__name__ + " with lists" * isinstance(algo, WithLists)
             seen[name] += 1
             named[name if seen[name] == 1 else f"{name} ({seen[name]})"] = algo
     if not named:

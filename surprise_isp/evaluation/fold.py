@@ -6,11 +6,14 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from surprise import Trainset
+from surprise import AlgoBase, Trainset
 
+from ..algorithms.wrapper import WithLists
+from ..data.ratings import Ratings
 from ..data.trainset import ArrayTrainset, read_trainset
+from ..recommend.methods import ListMethods
 from ..runtime.arrays import Flags
-from ..runtime.lazy import lazy
+from ..runtime.lazy import lazy, without_lazy
 from .audience import Audience
 from .held_out import HeldOut, Training
 from .ranking import Relevance
@@ -68,16 +71,54 @@ class Fold:
             relevance[group] = Relevance(self.held_out, rows & users[self.held_out.users])
         return listed, relevance
 
+    def __getstate__(self) -> dict[str, Any]:
+        return without_lazy(self)
+
+    def trainset_for(self, algo: AlgoBase) -> Trainset:
+        """In the form that the algorithm reads, so that making the fold is not in its time."""
+        if isinstance(unwrapped(algo), ListMethods):
+            return copy.copy(self._on_arrays)
+        return copy.copy(self._on_both if isinstance(algo, WithLists) else self._on_lists)
+
     @lazy
-    def on_arrays(self) -> Trainset:
-        """The trainset as our algorithms read it. A user's subclass may hold more, so it stays."""
+    def _on_arrays(self) -> Trainset:
+        """A user's subclass may hold more than ratings, so it stays as it is."""
         if type(self.trainset) is Trainset:
             return ArrayTrainset(read_trainset(self.trainset))
         return self.trainset
 
     @lazy
-    def on_lists(self) -> Trainset:
-        """The trainset with the Python lists that Surprise's algorithms read."""
+    def _on_lists(self) -> Trainset:
         trainset = copy.copy(self.trainset)
         _ = trainset.ur, trainset.ir
         return trainset
+
+    @lazy
+    def _on_both(self) -> Trainset:
+        if type(self._on_arrays) is ArrayTrainset:
+            ratings = read_trainset(self._on_arrays)
+            # Arrays have merged any repeats, which Surprise's algorithms must still see.
+            if ratings.by_user.n_entries == self.trainset.n_ratings:
+                return _WithBuiltLists(ratings, self._on_lists)
+        return self._on_lists
+
+
+class _WithBuiltLists(ArrayTrainset):
+    """Until `ur` or `ir` is read, models take its arrays, and so share what is built from them."""
+
+    def __init__(self, ratings: Ratings, on_lists: Trainset) -> None:
+        super().__init__(ratings)
+        self._on_lists = on_lists
+
+    @lazy
+    def ur(self) -> Any:
+        return self._on_lists.ur
+
+    @lazy
+    def ir(self) -> Any:
+        return self._on_lists.ir
+
+
+def unwrapped(algo: AlgoBase) -> AlgoBase:
+    """The algorithm that makes the estimates."""
+    return unwrapped(algo.algo) if isinstance(algo, WithLists) else algo

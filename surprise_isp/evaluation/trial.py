@@ -10,10 +10,9 @@ from surprise import AlgoBase, Prediction, SlopeOne, Trainset
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
 from ..algorithms.k_nearest import KNearest, test_by_assigning_k
-from ..recommend.methods import ListMethods
 from ..runtime.memory import require_memory
 from ._reading import same_pairs
-from .fold import Fold, Group
+from .fold import Fold, Group, unwrapped
 from .held_out import HeldOut
 from .listing import make_lists
 from .outcomes import Outcomes
@@ -37,6 +36,7 @@ Trial = dict[int | None, dict[Group | None, Score]]
 
 def require_room(algo: AlgoBase, trainset: Trainset) -> None:
     """Raises MemoryError for a Surprise algorithm whose dense matrices would not fit."""
+    algo = unwrapped(algo)
     if isinstance(algo, SymmetricAlgo):
         n = trainset.n_users if algo.sim_options["user_based"] else trainset.n_items
         per_pair = _BYTES_PER_PAIR.get(str(algo.sim_options.get("name", "msd")).lower(), 8)
@@ -57,9 +57,7 @@ def run_trial(algo: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial | s
 
 def _trial(algo: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial:
     require_room(algo, fold.trainset)
-    # Either form of the trainset is part of making the fold, not of the algorithm's time.
-    trainset = copy.copy(fold.on_arrays if isinstance(algo, ListMethods) else fold.on_lists)
-    algo = copy.copy(algo)
+    algo, trainset = copy.copy(algo), fold.trainset_for(algo)
 
     began = perf_counter()
     algo.fit(trainset)
