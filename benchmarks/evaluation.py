@@ -11,7 +11,7 @@ _N_REPEATS = 3
 
 
 class FirstFold:
-    """One of five folds keeps the run short, and leaves the intervals less work to hide behind."""
+    """One of five folds keeps the run short. The intervals take a larger share than with five."""
 
     def split(self, data):
         yield next(KFold(5, random_state=0).split(data))
