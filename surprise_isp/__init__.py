@@ -13,7 +13,9 @@ from .data.synthetic import make_ratings
 from .evaluation.comparison import compare, sweep
 from .evaluation.plots import plot_sweep
 from .evaluation.results import Comparison
+from .evaluation.tuning import Tuning, tune
 from .export import write_recommendations
+from .frames import recommendation_frame
 from .loading.ratings import load_ratings
 from .persistence.archive import ModelFileError
 from .recommend.lister import Reason
@@ -41,6 +43,7 @@ __all__ = [
     "Term",
     "TimeSplit",
     "Trending",
+    "Tuning",
     "WithLists",
     "compare",
     "load",
@@ -48,7 +51,9 @@ __all__ = [
     "make_ratings",
     "metrics",
     "plot_sweep",
+    "recommendation_frame",
     "sweep",
+    "tune",
     "with_lists",
     "write_recommendations",
 ]

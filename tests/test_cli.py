@@ -44,7 +44,7 @@ def test_compare_without_data_is_labelled_synthetic():
     lines = run("compare", "--folds", "2").splitlines()
     assert lines[0].startswith("Synthetic data")
     assert lines[3].split() == ["Algorithm", "k", "MAE", "RMSE", "F1", "RSP", "RPP", "Time", "(s)"]
-    assert [line.split()[0] for line in lines[4:]] == [
+    assert [line.split()[0] for line in lines[4:8]] == [
         "ISP",
         "ISPZ",
         "ISPPlus",

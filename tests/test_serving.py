@@ -190,6 +190,7 @@ def test_similar_items_and_users(make, fold):
         algo.similar_items(3)
 
 
+@pytest.mark.filterwarnings("ignore:1 of 2 users with a relevant item have no list")
 def test_ranking_metrics_by_hand():
     trainset = grid("3 . . . . / . 3 . . . / . . 3 3 3")
     held_out = [("u1", "i2", 5), ("u1", "i3", 4), ("u1", "i4", 3), ("u2", "i1", 5), ("u3", "i1", 1)]

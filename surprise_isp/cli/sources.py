@@ -78,7 +78,7 @@ def data_path(source: str) -> Path:
 def load_data(source: str | None, seed: int, reading: dict[str, Any]) -> tuple[Dataset, str]:
     """The dataset, and a line that describes it."""
     if source is None:
-        data = make_ratings(seed=seed)
+        data = make_ratings(seed=seed, times=True)
         return data, f"Synthetic data (make_ratings, seed {seed}): {describe(data)}"
     path = data_path(source)
     if not path.exists():
