@@ -3,6 +3,7 @@ import gzip
 import io
 import os
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ from surprise.builtin_datasets import BUILTIN_DATASETS
 from surprise.model_selection import LeaveOneOut, cross_validate
 
 from surprise_isp import load_ratings
-from surprise_isp.loading import tables
+from surprise_isp.loading import side_files
+
+from .loading_helpers import read_content, triples
 
 ROWS = [("Zoë", "0739432540", 4.5), ("NA", "café", 1.0), ("Zoë", "café", 0.0), ("7", "null", 3.0)]
 BODY = "Zoë,0739432540,4.5\nNA,café,1\nZoë,café,0\n7,null,3\n"
@@ -70,16 +73,7 @@ SAVED_AS = {
 
 @pytest.fixture
 def read(tmp_path):
-    def read_content(content, reader=load_ratings, **options):
-        path = tmp_path / "ratings.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return reader(path, **options)
-
-    return read_content
-
-
-def triples(data):
-    return [row[:3] for row in data.raw_ratings]
+    return partial(read_content, tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:Skipped . title", "ignore:Read ")
@@ -90,7 +84,8 @@ def test_a_file_as_people_save_it(read, content):
     assert (data.reader.rating_scale, data.n_empty, data.n_repeats) == ((0, 4.5), 0, 0)
 
 
-_IDS = st.text("ab0 ,;|\t\"':=éÜ中", min_size=1, max_size=6).map(str.strip).filter(bool)
+_IDS = st.text("ab0 ,;|\t\"':=éÜ中", min_size=1, max_size=6).map(str.strip)
+_IDS = _IDS.filter(lambda text: text and not text.startswith('="'))
 
 
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -102,12 +97,13 @@ _IDS = st.text("ab0 ,;|\t\"':=éÜ中", min_size=1, max_size=6).map(str.strip).f
     st.permutations(range(3)),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
+@pytest.mark.filterwarnings("ignore:.* only in spacing")
 def test_whatever_a_csv_writer_saves(read, ratings, sep, quoting, ending, order, encoding):
     rows = [(*pair, rating) for pair, rating in ratings.items()]
     text = io.StringIO()
     writer = csv.writer(text, delimiter=sep, quoting=quoting, lineterminator=ending)
     writer.writerows([row[place] for place in order] for row in [("User", "Item", "Rating"), *rows])
-    assert triples(read(text.getvalue().encode(encoding))) == rows
+    assert triples(read(text.getvalue().encode(encoding), rating_scale=(-10, 10))) == rows
 
 
 @pytest.mark.parametrize(
@@ -116,14 +112,12 @@ def test_whatever_a_csv_writer_saves(read, ratings, sep, quoting, ending, order,
         ("", "empty"),
         ("user,item,rating\n", "no ratings"),
         ("a,b\n1,2\n", "found no rows with the columns user, item, rating"),
-        (b"PK\x03\x04...", "Save it as CSV"),
+        (b"PK\x03\x04...", "may be damaged"),
         (gzip.compress(CLEAN.encode())[:-9], "ended before"),
         ("Title\n\n" + CLEAN + "\n8,x,five\n", "line 9: the rating 'five'"),
         ("1,2,oops\n" + BODY, "line 1: the rating 'oops'"),
-        (CLEAN + "8,x,nan\n", "line 6: the rating 'nan'"),
         (CLEAN + "8,x,1e999\n", "line 6"),
         (CLEAN + CLEAN, "line 6: the rating 'rating'"),
-        (CLEAN + "8,,3\n", "line 6: the item is empty"),
         (CLEAN + "8,x,3,5\n", "line 6: expected 3 values, got 4: '8,x,3,5'"),
         (CLEAN + "Total\n", "line 6: expected 3 values, got 1"),
         ("1,2\n" + BODY + "1,2,3,4\n", "line 6"),
@@ -133,7 +127,7 @@ def test_whatever_a_csv_writer_saves(read, ratings, sep, quoting, ending, order,
         ),
         ('user,item,rating,note\n1,2,3,"so\n4,5,3,ok\n', "line 2: a quote is left open"),
         ("user;item;rating\n1;2;1,250\n", "line 2: the rating '1,250' may be in thousands"),
-        ("a,b,c\n" + BODY, "0: 'a', 1: 'b', 2: 'c'.*user="),
+        ("a,b,c\n" + BODY, "(?s)0: 'a' +1: 'b' +2: 'c'\nZoë .*user="),
         ("user,item,rating,score\n1,2,3,4\n", "'rating' and 'score' could each be the rating"),
         ("0,7,1,3\n1,7,2,4\n2,8,1,5\n", "may number the rows"),
         ("user,shop_id,title,rating\n1,2,Great,4\n", "'title' and 'shop_id' could each be"),
@@ -210,8 +204,11 @@ def test_rows_that_resemble_something_else_are_kept(read):
     assert triples(read("#ann,a,4\nbob,b,3\n"))[0] == ("#ann", "a", 4)
     escaped = 'user,item,rating\nCORP\\ann,"say \\"hi\\"",4\n'
     assert triples(read(escaped)) == [("CORP\\ann", 'say "hi"', 4)]
-    assert read("alice,book\nbob,game\n", tables.read_pairs)[0][0] == ["alice", "bob"]
-    assert read("1,2003,Planet\n2,2004,Isle\n", tables.read_titles) == {"1": "Planet", "2": "Isle"}
+    assert read("alice,book\nbob,game\n", side_files.read_pairs)[0][0] == ["alice", "bob"]
+    assert read("1,2003,Planet\n2,2004,Isle\n", side_files.read_titles) == {
+        "1": "Planet",
+        "2": "Isle",
+    }
 
 
 def test_repeats_and_empty_ratings_are_counted(read):
@@ -251,10 +248,10 @@ def test_frames_keep_their_id_types(frame, tmp_path):
 
 def test_frames_without_names_or_with_faults():
     assert triples(load_ratings(pd.DataFrame(ROWS))) == ROWS
-    with pytest.raises(ValueError, match=r"row 1 \(counting from 0\): the user is empty"):
-        load_ratings(pd.DataFrame([("u", "i", 1), (None, "i", 2)]))
-    with pytest.raises(TypeError, match="got list"):
-        load_ratings(ROWS)
+    with pytest.raises(ValueError, match=r"row 1 \(counting from 0\): the rating 'x'"):
+        load_ratings(pd.DataFrame([("u", "i", 1), ("v", "i", "x")]))
+    with pytest.raises(TypeError, match="got int"):
+        load_ratings(3)
 
 
 def test_works_with_surprises_algorithms_and_splitters(read, data):
@@ -267,15 +264,16 @@ def test_works_with_surprises_algorithms_and_splitters(read, data):
 
 
 def test_side_files(read):
-    assert read("Movie;Stars\n007;4,5\n", tables.read_history) == {"007": 4.5}
-    assert read("user,item,rating\nme,1,2\n", tables.read_history) == {"1": 2}
+    history = partial(side_files.read_history, scale=(1, 5))
+    assert read("Movie;Stars\n007;4,5\n", history) == {"007": 4.5}
+    assert read("user,item,rating\nme,1,2\n", history) == {"1": 2}
     with pytest.raises(ValueError, match="3 users"):
-        read(CLEAN, tables.read_history)
+        read(CLEAN, history)
     with pytest.raises(ValueError, match="more columns than expected"):
-        read("1,2,3\n", tables.read_history)
+        read("1,2,3\n", history)
     for content in ('id,title,year\n1,"Sting, The",1973\n', "1::Sting, The::Crime|Comedy\n"):
-        assert read(content, tables.read_titles) == {"1": "Sting, The"}
-    (users, _), (items, codes) = read("item,user\nb,a\n\nb,c\n", tables.read_pairs)
+        assert read(content, side_files.read_titles) == {"1": "Sting, The"}
+    (users, _), (items, codes) = read("item,user\nb,a\n\nb,c\n", side_files.read_pairs)
     assert (users, items, codes.tolist()) == (["a", "c"], ["b"], [0, 0])
 
 
@@ -299,5 +297,10 @@ def test_public_files_need_no_options(path, shape):
         pytest.skip("this public file is not in RATINGS_FOLDER, and tests never download")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        trainset = load_ratings(path).build_full_trainset()
+        options = {}
+        if "book-crossing" in str(path):
+            with pytest.raises(ValueError, match="unrated=0"):
+                load_ratings(path)
+            options = {"rating_scale": (0, 10)}
+        trainset = load_ratings(path, **options).build_full_trainset()
     assert (trainset.n_ratings, trainset.n_users, trainset.n_items) == shape

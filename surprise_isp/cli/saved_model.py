@@ -1,6 +1,7 @@
 """A model file, and the ids and side files that are read against it."""
 
 import re
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ model_argument = click.argument("model", type=INPUT)
 titles_option = click.option(
     "--titles", type=INPUT, help="A file of item ids and names, to show the names as well."
 )
+_ROLES = ("user", "item", "rating", "timestamp")
 _INTEGER = re.compile(r"[-+]?\d{1,100}(\.0*)?", re.ASCII)
 
 
@@ -32,15 +34,25 @@ def as_model_id(ids: IdMap, given: RawId) -> RawId:
     return next(chain(known, alike), given)
 
 
+def _holds(ids: IdMap, given: RawId) -> bool:
+    return as_model_id(ids, given) in ids.inner_of
+
+
 class SavedModel:
-    def __init__(self, path: Path, titles: Path | None, **text_options: Any) -> None:
-        self.algo, self._text_options = load(path), text_options
+    def __init__(self, path: Path, titles: Path | None, **options: Any) -> None:
+        """The `options` are those that `text_options` adds to a command."""
+        self.algo = load(path)
         self.users, self.items = id_maps(self.algo.trainset)
+        title_columns = {"item": options.pop("title_id", None), "title": options.pop("title", None)}
+        self._chosen = {role: options.pop(role, None) for role in _ROLES}
+        self._options = options
+        self._known = {"user": partial(_holds, self.users), "item": partial(_holds, self.items)}
         self.titles = None
         if titles is not None:
-            from ..loading.tables import read_titles
+            from ..loading.side_files import read_titles
 
-            found = read_titles(titles, encoding=text_options["encoding"])
+            known, encoding = {"item": self._known["item"]}, options.get("encoding")
+            found = read_titles(titles, chosen=title_columns, known=known, encoding=encoding)
             self.titles = self._by_item(titles, found)
 
     def _by_item(self, path: Path, values: dict[RawId, Any]) -> dict[RawId, Any]:
@@ -58,17 +70,20 @@ class SavedModel:
     def known_item(self, typed: str) -> RawId:
         return self.items.raw[self.items.require(as_model_id(self.items, typed))]
 
-    def history(self, path: Path) -> dict[RawId, float]:
-        from ..loading.tables import read_history
+    def history(self, path: Path) -> dict[RawId, Any]:
+        """{item: rating}, or {item: (rating, seconds)} if the file has times."""
+        from ..loading.side_files import read_history
 
-        return self._by_item(path, read_history(path, **self._text_options))
+        scale, known = self.algo.trainset.rating_scale, {"item": self._known["item"]}
+        found = read_history(path, scale, chosen=self._chosen, known=known, **self._options)
+        return self._by_item(path, found)
 
     def pairs(self, path: Path) -> list[list[RawId]]:
         """The users and the items."""
-        from ..loading.tables import read_pairs
+        from ..loading.side_files import read_pairs
 
         columns = []
-        read = read_pairs(path, **self._text_options)
+        read = read_pairs(path, chosen=self._chosen, known=self._known, **self._options)
         for ids, (distinct, codes) in zip((self.users, self.items), read, strict=True):
             converted = [as_model_id(ids, given) for given in distinct]
             columns.append([converted[code] for code in codes.tolist()])

@@ -12,59 +12,99 @@ import click
 from surprise import Dataset
 from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 
-from ..data.dataset import columns_of, describe
+from ..data.dataset import columns_of, describe, describe_columns
 from ..data.synthetic import make_ratings
 from ..loading.ratings import load_ratings
+from ..loading.request import LAYOUTS, NO_RATINGS, Choice
 from ..runtime.checks import unknown_name
+from .reporting import note
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_Decorator = Callable[[Any], Any]
 
 
-def _column(
-    _context: click.Context, _option: click.Parameter, text: str | None
-) -> str | int | None:
-    return int(text) if text and text.isdecimal() else text
+def _choice(text: str | None) -> Choice:
+    return int(text) if text and text.isdecimal() else False if text == "none" else text
 
 
-def _separator(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+def _separator(text: str | None) -> str | None:
     return {"\\t": "\t", "tab": "\t", "space": " "}.get(text or "", text)
 
 
+def _option(*names: str, convert: Callable[[Any], Any], **settings: Any) -> _Decorator:
+    def callback(_context: click.Context, _option: click.Parameter, given: Any) -> Any:
+        return list(map(convert, given)) if settings.get("multiple") else convert(given)
+
+    return click.option(*names, callback=callback, **settings)
+
+
+def _column_option(flag: str, name: str, what: str) -> _Decorator:
+    help_text = f"The {what}, by name or by position from 0."
+    return _option(flag, name, convert=_choice, metavar="NAME", help=help_text)
+
+
+_SHARED_OPTIONS: list[_Decorator] = [
+    *(
+        _column_option(f"--{role}-column", role, f"{role} column")
+        for role in ("user", "item", "rating")
+    ),
+    _column_option("--timestamp-column", "timestamp", "time column (or none)"),
+    click.option(
+        "--unrated",
+        multiple=True,
+        metavar="VALUE",
+        help='A value that means "not rated", such as -1, 0 or 99. Repeat it for several.',
+    ),
+    click.option("--header/--no-header", default=None, help="If the first row could be either."),
+    click.option("--decimal", type=click.Choice([",", "."]), help="If 1,250 could be either."),
+    click.option("--day-first/--month-first", default=None, help="If 01/02/2024 could be either."),
+    _option("--sep", convert=_separator, help="The separator, if not found (not for --titles)."),
+    click.option("--encoding", help="The text encoding, if it is not found."),
+    click.option("--sheet", metavar="NAME", help="The sheet, if a workbook has several."),
+]
+
+
+def _with_options(command: _F, options: list[_Decorator]) -> _F:
+    for option in reversed([*options, *_SHARED_OPTIONS]):
+        command = option(command)
+    return command
+
+
 def text_options(command: _F) -> _F:
-    command = click.option("--encoding", help="The text encoding, if it is not found.")(command)
-    return click.option(
-        "--sep", callback=_separator, help="The separator, if it is not found (not for --titles)."
-    )(command)
+    """Adds the keywords of `SavedModel`, which say how to read a history, pairs and titles."""
+    options = [
+        _column_option("--title-column", "title", "column of names in --titles"),
+        _column_option("--title-id-column", "title_id", "column of item ids in --titles"),
+    ]
+    return _with_options(command, options)
 
 
 def reading_options(command: _F) -> _F:
     """Adds the keywords of `load_ratings`."""
     options = [
-        *(
-            click.option(
-                f"--{role}-column",
-                role,
-                callback=_column,
-                metavar="NAME",
-                help=f"The {role} column, by name or by position from 0.",
-            )
-            for role in ("user", "item", "rating", "timestamp")
-        ),
         click.option(
             "--scale",
             "rating_scale",
             type=(float, float),
             metavar="LOW HIGH",
-            help="The rating scale, if wider than the ratings.",
+            help="The rating scale, if it is wider than the ratings or a value stands apart.",
         ),
-        click.option("--decimal", type=click.Choice([",", "."]), help="If 1,250 could be either."),
         click.option(
-            "--day-first/--month-first", default=None, help="If 01/02/2024 could be either."
+            "--layout",
+            type=click.Choice(LAYOUTS),
+            default="long",
+            help="A row for each rating, or a matrix with a row for each user or each item.",
+        ),
+        _option(
+            "--skip-column",
+            "skip_columns",
+            convert=_choice,
+            multiple=True,
+            metavar="NAME",
+            help="A column of a matrix to leave out. Repeat it for several.",
         ),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return text_options(command)
+    return _with_options(command, options)
 
 
 def data_path(source: str) -> Path:
@@ -91,9 +131,11 @@ def load_data(source: str | None, seed: int, reading: dict[str, Any]) -> tuple[D
     ratings = columns_of(data).ratings
     if ratings.min() == ratings.max():
         raise ValueError(
-            f"Every rating in {source} is {ratings[0]:g}, so there is nothing to predict. For "
-            "clicks or purchases, use an implicit-feedback library such as implicit or LensKit."
+            f"Every rating in {source} is {ratings[0]:g}, so there is nothing to predict. "
+            + NO_RATINGS
         )
+    if sys.stderr.isatty() or (data.origin and data.origin.assumed):
+        note(describe_columns(data) + "\n")
     return data, f"{source}: {describe(data)}"
 
 

@@ -1,13 +1,25 @@
 """A Surprise dataset on arrays."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from surprise import Dataset, Reader
 from surprise.dataset import DatasetAutoFolds
 
+from ..runtime.text import text_table
 from .columns import ListedColumns, RatingColumns
+from .times import show_time
 from .trainset import ArrayTrainset
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which column each role was read from, and whether their order was `assumed`."""
+
+    titles: dict[str, str]
+    assumed: bool
 
 
 class ArrayDataset(DatasetAutoFolds):
@@ -19,12 +31,18 @@ class ArrayDataset(DatasetAutoFolds):
         rating_scale: tuple[float, float],
         n_empty: int = 0,
         n_repeats: int = 0,
+        n_unrated: int = 0,
+        origin: Origin | None = None,
     ) -> None:
         Dataset.__init__(self, Reader(rating_scale=rating_scale))
         self.has_been_split = False
         self._table = table
         # Rows of the source that were left out.
-        self.n_empty, self.n_repeats = n_empty, n_repeats
+        self.n_empty, self.n_repeats, self.n_unrated = n_empty, n_repeats, n_unrated
+        self.origin = origin
+
+    def __repr__(self) -> str:
+        return f"{describe(self)}\n{describe_columns(self)}"
 
     @cached_property
     def raw_ratings(self) -> list[tuple[Any, ...]]:
@@ -51,3 +69,30 @@ def describe(data: Dataset) -> str:
         f"{len(table):,} ratings, {len(table.user_ids):,} users, {len(table.item_ids):,} items, "
         f"scale {lowest:g} to {highest:g}"
     )
+
+
+def describe_columns(data: ArrayDataset) -> str:
+    """Where each role came from and what it holds, so that a wrong reading shows."""
+    table = columns_of(data)
+    times = f"none. {table.time_problem}" if table.time_problem else "none"
+    if table.times is not None:
+        times = f"{show_time(np.nanmin(table.times))} to {show_time(np.nanmax(table.times))}"
+    values = {
+        "user": _examples(table.user_ids),
+        "item": _examples(table.item_ids),
+        "rating": _examples(table.ratings[:4].tolist()),
+        "timestamp": times,
+    }
+    titles = data.origin.titles if data.origin else {}
+    rows = [(role, titles.get(role, "-"), shown) for role, shown in values.items()]
+    lines = [text_table(("Role", "From", "Values"), rows, n_text=3)]
+    if data.origin and data.origin.assumed:
+        lines.append("There is no header, so check that users and items are the right way round.")
+    counts = {"empty": data.n_empty, "not rated": data.n_unrated, "repeated": data.n_repeats}
+    if left_out := [f"{count:,} {kind}" for kind, count in counts.items() if count]:
+        lines.append(f"Left out: {', '.join(left_out)}.")
+    return "\n".join(lines)
+
+
+def _examples(values: list[Any]) -> str:
+    return ", ".join([f"{value!r:.40}" for value in values[:3]] + ["..."] * (len(values) > 3))

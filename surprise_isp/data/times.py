@@ -13,9 +13,10 @@ from ..runtime.arrays import Flags, Floats
 
 # Sorts before every time, and before NaN where that counts as the oldest.
 UNREADABLE = -math.inf
+# How R, pandas, Excel and databases write a missing value.
+MISSING = re.compile(r"|na|<na>|#?n/a|nan|nat|null|none|\\n|0000-00-00.*", re.I)
 
 _NUMBER = r"^[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?$"
-_MISSING = re.compile(r"|na|n/a|#n/a|nan|nat|null|none|\\n|-|0000-00-00.*", re.I)
 _CLOCK = (
     r"(?s)^(?P<before>.*?)T?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"[\s\x{a0}\x{202f}]*(?P<half>[AaPp]\.?[Mm]\b\.?)?(?P<after>.*)$"
@@ -98,9 +99,9 @@ def parse_times(column: Any, day_first: bool | None = None, clock: Any = None) -
     if pa.types.is_date(column.type) and clock is None:
         column = column.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(column.type) and clock is None:
-        return ParsedTimes(column, [_floats(column)])
+        return ParsedTimes(column, [as_floats(column)])
     if clock is None and (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-        return _from_numbers(column, _floats(column))
+        return _from_numbers(column, as_floats(column))
     try:
         if clock is not None:
             if pa.types.is_timestamp(column.type):
@@ -117,7 +118,7 @@ def parse_times(column: Any, day_first: bool | None = None, clock: Any = None) -
         try:
             # A cast that fails is slow, so a few rows go first.
             column[:20].cast(kind)
-            seconds = _floats(column, kind)
+            seconds = as_floats(column, kind)
         except pa.ArrowInvalid:
             continue
         if pa.types.is_timestamp(kind):
@@ -126,7 +127,7 @@ def parse_times(column: Any, day_first: bool | None = None, clock: Any = None) -
     return _from_text(column, day_first)
 
 
-def _floats(column: Any, kind: Any = None) -> Floats:
+def as_floats(column: Any, kind: Any = None) -> Floats:
     """Numbers as they are and timestamps in seconds, after a cast to `kind`; NaN for null."""
     import pyarrow as pa
 
@@ -206,7 +207,7 @@ def _from_text(column: Any, day_first: bool | None) -> ParsedTimes:
 
     def decimals(texts: Any) -> Floats:
         texts = pc.if_else(pc.equal(texts, ""), None, pc.replace_substring(texts, ",", "."))
-        return _floats(texts, pa.float64())
+        return as_floats(texts, pa.float64())
 
     def matches(texts: Any, pattern: str) -> Flags:
         return _flags(pc.match_substring_regex(texts, pattern).fill_null(False).combine_chunks())
@@ -278,7 +279,7 @@ def _as_iso(text: str, order: str) -> str:
         valid = len(year) == 4 and len(day) <= 2 and int(month) <= 12
         return f"{year}-{month:0>2}-{day:0>2}" if valid else "invalid"
 
-    return text if _MISSING.fullmatch(text) else _NUMERIC_DATE.sub(rewritten, text, count=1)
+    return text if MISSING.fullmatch(text) else _NUMERIC_DATE.sub(rewritten, text, count=1)
 
 
 class _DayParser:
@@ -291,7 +292,7 @@ class _DayParser:
 
     def seconds(self, text: str) -> float:
         if text not in self._seconds:
-            self._seconds[text] = math.nan if _MISSING.fullmatch(text) else self._parse(text)
+            self._seconds[text] = math.nan if MISSING.fullmatch(text) else self._parse(text)
         return self._seconds[text]
 
     def _parse(self, text: str) -> float:

@@ -1,136 +1,168 @@
-"""Finds which column holds what."""
+"""Finds which column holds what, in files and frames alike."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from .cells import are_times, clean_id, counts_up, is_word, numbers_in
+from .names import GROUPS, INDEX_NAMES, KNOWN, is_usual, plain
+from .request import NO_RATINGS, Request
+from .source import Table
 
-Choice = str | int | None
+Places = dict[str, int]
 
-_PEOPLE = "user customer reviewer member client person rater visitor account profile"
-_THINGS = "item movie product book film song track anime game business article joke recipe artist"
-
-
-def _ids(nouns: str) -> str:
-    return " ".join(f"{noun}id id{noun}" for noun in nouns.split())
-
-
-# The usual names, without case or punctuation. A group counts only if no earlier one is there.
-_NAMES = {
-    "user": [f"{_ids(_PEOPLE)} uid", _PEOPLE, "users username reviewername customername"],
-    "item": [
-        f"{_ids(_THINGS)} iid isbn asin sku",
-        _THINGS,
-        "items itemname productname title movietitle booktitle parentasin",
-    ],
-    "rating": [
-        "rating ratings score stars star rate overall grade bookrating movierating userrating "
-        "starrating ratingvalue myrating yourrating",
-        "value",
-    ],
-    "timestamp": [
-        "timestamp unixreviewtime ratedat",
-        "updatedat updated modified",
-        "datetime ts ratingdate ratingtime daterated reviewdate reviewtime createdat created",
-        "date",
-        "time",
-    ],
-    "title": ["title movietitle booktitle", "name itemname productname moviename label"],
-}
+# The title goes first, since its names stand for the item only where there is no other.
 _PRECEDENCE = ("title", "user", "item", "rating", "timestamp")
-_GROUPS = {role: [set(group.split()) for group in groups] for role, groups in _NAMES.items()}
-_KNOWN = set[str]().union(*(group for groups in _GROUPS.values() for group in groups))
+_MATRIX = (
+    'If it is a matrix with a row for each user, give layout="wide" (--layout wide), or '
+    '"wide-by-item" for a row for each item.'
+)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
+def find_columns(table: Table, wanted: Request) -> Places:
+    chosen = chosen_places(table, wanted)
+    found = (_by_name if table.has_header else _by_position)(table, wanted, dict(chosen))
+    for role in [role for role in wanted.known if role not in chosen]:
+        _by_ids(table, wanted, role, found)
+    if missing := [role for role in wanted.roles if role not in found]:
+        raise _unclear(table, wanted, f"no column has a usual name for the {' or '.join(missing)}.")
+    return found
 
 
-def _is_unknown_id(name: str) -> bool:
-    return name.endswith("id") and name != "id" and name not in _KNOWN
+def place_of(table: Table, wanted: Request, choice: str | int, purpose: str) -> int:
+    names = list(enumerate(table.names))
+    places = [place for place, name in names if choice in (place, name)]
+    if not places and isinstance(choice, str):
+        places = [place for place, name in names if plain(name) == plain(choice)]
+    if len(places) != 1:
+        raise table.refusal(f"there is no single column {choice!r} {purpose}.", wanted.advice())
+    return places[0]
 
 
-@dataclass(frozen=True)
-class ColumnRequest:
-    """The roles to find, in their usual order, and the caller's choices by name or position."""
+def chosen_places(table: Table, wanted: Request) -> Places:
+    given = {r: c for r, c in wanted.chosen.items() if c is not None and c is not False}
+    found = {r: place_of(table, wanted, choice, f"for the {r}") for r, choice in given.items()}
+    if len(set(found.values())) < len(found):
+        raise table.refusal("one column was chosen twice.", wanted.advice())
+    return found
 
-    roles: tuple[str, ...]
-    chosen: Mapping[str, Choice] = field(default_factory=dict)
-    optional: tuple[str, ...] = ()
 
-    def count_names(self, cells: Sequence[str]) -> int:
-        """How many of the cells are column names that we know."""
-        named = {_plain(choice) for choice in self.chosen.values() if isinstance(choice, str)}
-        return len({_plain(cell) for cell in cells} & (_KNOWN | named | {"id"}) - {""})
+def _unclear(table: Table, wanted: Request, problem: str) -> ValueError:
+    advice = wanted.advice()
+    n_worded = sum(any(map(is_word, table.sample(place))) for place in range(len(table.names)))
+    if not wanted.known and len(table.names) - n_worded > 2 * max(1, n_worded):
+        advice += f" {_MATRIX}"
+    if problem.endswith("for the rating.") and not wanted.known:
+        advice += f" {NO_RATINGS}"
+    return table.refusal(problem, advice)
 
-    def by_name(self, names: Sequence[str], notes: list[str]) -> dict[str, int]:
-        """Adds to `notes` if a column with an unusual name is used."""
-        found = self._chosen_places(names, len(names))
-        plain = [_plain(name) for name in names]
-        if "user" not in self.roles and "id" in plain and _GROUPS["item"][0].isdisjoint(plain):
-            found.setdefault("item", plain.index("id"))
-        # The title goes first, since its names stand for the item only where there is no other.
-        for role in sorted({*self.roles, *self.optional} - found.keys(), key=_PRECEDENCE.index):
-            for group in _GROUPS[role]:
-                places = [p for p, name in enumerate(plain) if name in group]
-                places = [place for place in places if place not in found.values()]
-                if places and role == "item" and group is _GROUPS[role][-1]:
-                    places += [p for p, name in enumerate(plain) if _is_unknown_id(name)]
-                if len(places) > 1 and role != "timestamp":
-                    rivals = " and ".join(repr(names[place]) for place in places)
-                    raise self.unclear(f"{rivals} could each be the {role} column", names)
-                if places:
-                    found[role] = places[0]
-                    break
-        if "timestamp" in found and plain[found["timestamp"]] == "date" and "time" in plain:
-            found["clock"] = plain.index("time")
 
-        missing = [role for role in self.roles if role not in found]
-        if len(missing) == 1 and missing != ["rating"]:
-            # One unusual name among usual ones, in the usual place, is no ambiguity.
-            usual = self.roles.index(missing[0])
-            in_order = all(found.get(role, usual) == p for p, role in enumerate(self.roles))
-            if in_order and len(names) == len(found) + 1 and usual not in found.values():
-                notes.append(f"Read the column {names[usual]!r} as the {missing[0]}.")
-                found[missing.pop()] = usual
-        if missing:
-            raise self.unclear(f"No column has a usual name for the {' or '.join(missing)}", names)
+def _by_name(table: Table, wanted: Request, found: Places) -> Places:
+    names = list(enumerate(map(plain, table.names)))
+    own = names[: len(names) - table.n_index]
+    ids = [place for place, name in own if name == "id"]
+    if ids and "user" not in wanted.roles and GROUPS["item"][0].isdisjoint(n for _, n in own):
+        found.setdefault("item", ids[0])
+    for role in sorted({*wanted.roles, *wanted.optional} - found.keys(), key=_PRECEDENCE.index):
+        searched = [(part, group) for part in (own, names) for group in GROUPS[role]]
+        for part, group in searched if wanted.chosen.get(role) is not False else []:
+            places = [p for p, name in part if name in group and p not in found.values()]
+            if places and group is GROUPS["item"][-1]:
+                places += [p for p, name in part if name.endswith("id") and name not in KNOWN]
+            if len(places) > 1 and role in wanted.known:
+                break
+            if len(places) > 1 and role != "timestamp":
+                rivals = " and ".join(map(table.title, places))
+                raise _unclear(table, wanted, f"{rivals} could each be the {role} column.")
+            if places:
+                found[role] = places[0]
+                break
+    clocks = [place for place, name in names if name == "time" and place not in found.values()]
+    if clocks and "timestamp" in found and names[found["timestamp"]][1] == "date":
+        found["clock"] = clocks[0]
+
+    missing = [role for role in wanted.roles if role not in found]
+    if len(missing) == 1 and missing != ["rating"] and len(own) == len(found) + 1:
+        # One unusual name among usual ones, in the usual place, is no ambiguity.
+        usual = wanted.roles.index(missing[0])
+        in_order = all(found.get(role, usual) == p for p, role in enumerate(wanted.roles))
+        if in_order and usual not in found.values():
+            table.notes.append(f"Read the column {table.title(usual)} as the {missing[0]}.")
+            found[missing[0]] = usual
+    return found
+
+
+def _by_position(table: Table, wanted: Request, found: Places) -> Places:
+    """Roles that were not chosen take the free columns in order, if nothing else could."""
+    columns = [table.sample(place) for place in range(len(table.names) - table.n_index)]
+    free = [p for p in range(len(columns)) if p not in found.values()]
+    free = [place for place in free if table.names[place] not in INDEX_NAMES]
+    guessed = [role for role in wanted.roles if role not in found]
+    if len(filled := [place for place in free if columns[place]]) >= len(guessed):
+        free = filled
+    if len(free) < len(guessed):
+        raise table.refusal("it has too few columns.", f"It needs {', '.join(wanted.roles)}.")
+    found |= dict(zip(guessed, free, strict=False))
+    spare = free[len(guessed) :]
+    if "title" in guessed:
+        worded = (
+            p
+            for p in free[-len(spare) - 1 :]
+            if 2 * sum(map(is_word, columns[p])) > len(columns[p])
+        )
+        return found | {"title": next(worded, found["title"])}
+    times = [place for place in spare if are_times(columns[place])]
+    if times and "timestamp" in wanted.optional and wanted.chosen.get("timestamp") is None:
+        found.setdefault("timestamp", times[0])
+    # A column that never changes holds nothing that could be the ratings or the ids.
+    spare = [p for p in spare if p not in times and len(set(columns[p])) > (len(table.rows) > 2)]
+    if not guessed:
         return found
 
-    def by_position(self, width: int, first: int = 0) -> dict[str, int]:
-        """Roles that were not chosen take the free columns from `first` on, in order."""
-        found = self._chosen_places(None, width)
-        free = [place for place in range(first, width) if place not in found.values()]
-        missing = [role for role in self.roles if role not in found]
-        if len(missing) > len(free):
-            raise ValueError(f"Expected the columns {', '.join(self.roles)}, found only {width}.")
-        return found | dict(zip(missing, free, strict=False))
-
-    def unclear(self, problem: str, names: Sequence[str]) -> ValueError:
-        listed = ", ".join(f"{place}: {name!r}" for place, name in enumerate(names))
-        if self.chosen:
-            advice = (
-                "Choose by name or position with user=, item= and rating= (on the command line, "
-                "--user-column, --item-column and --rating-column)."
+    first = columns[found[guessed[0]]]
+    numbers = [values for place in spare if (values := numbers_in(columns[place]))]
+    if "rating" in guessed and are_times(columns[found["rating"]]):
+        problem = "the ratings look like times"
+    elif spare and "user" not in wanted.roles and "rating" in guessed:
+        problem = "more columns than expected"
+    elif spare and "user" in guessed and not wanted.known and counts_up(first):
+        problem = "the first column may number the rows"
+    elif "rating" in guessed and any(max(v) <= 100 or len({*first}) == len(first) for v in numbers):
+        problem = "more than one column could be the rating"
+    else:
+        if spare and len(guessed) > 1:
+            table.notes.append(
+                f"There is no header, so the first columns are {', '.join(guessed)}."
             )
-        else:
-            advice = f"Give the file a header that names the columns {' and '.join(self.roles)}."
-        return ValueError(f"{problem}. The columns are {listed}. {advice}")
-
-    def _chosen_places(self, names: Sequence[str] | None, width: int) -> dict[str, int]:
-        found = {}
-        shown = names or ["no header"] * width
-        for role, choice in self.chosen.items():
-            if isinstance(choice, str):
-                places = [p for p, name in enumerate(names or ()) if name == choice] or [
-                    p for p, name in enumerate(names or ()) if _plain(name) == _plain(choice)
-                ]
-            elif choice is not None:
-                places = [choice] if choice in range(width) else []
-            else:
-                continue
-            if len(places) != 1:
-                raise self.unclear(f"There is no single column {choice!r} for the {role}", shown)
-            found[role] = places[0]
-        if len(set(found.values())) < len(found):
-            raise self.unclear("One column was chosen twice", shown)
         return found
+    raise _unclear(table, wanted, f"there is no header, and {problem}.")
+
+
+def _by_ids(table: Table, wanted: Request, role: str, found: Places) -> None:
+    """Moves the role to the column that holds the model's ids, unless it is there already."""
+
+    def share(place: int, role: str) -> float:
+        cells, name = table.sample(place), plain(table.names[place])
+        hits = [cell for cell in cells if wanted.known[role](clean_id(cell))]
+        for_ids = not table.has_header or name.endswith("id") or is_usual(role, name)
+        if not (for_ids or place == found.get(role) or len(table.names) == len(wanted.roles)):
+            # Years and page counts are some model's ids too.
+            hits = [cell for cell in hits if is_word(cell) or len(cell) > 6]
+        return len(hits) / max(1, len(table.rows))
+
+    # A few titles, such as 1917, are ids by chance.
+    if role in found and share(found[role], role) > 0.5 * is_usual(
+        "title", table.names[found[role]]
+    ):
+        return
+    # Without a header, the title's place was only a guess.
+    others = {p: r for r, p in found.items() if r != role and (table.has_header or r != "title")}
+    taken = [p for p, other in others.items() if other not in wanted.known or share(p, other)]
+    shares = {p: share(p, role) for p in range(len(table.names)) if p not in taken}
+    best = [place for place in shares if shares[place] > 0.9 * max(shares.values())]
+    if len({tuple(table.sample(place)) for place in best}) > 1:
+        rivals = " and ".join(map(table.title, best))
+        raise _unclear(table, wanted, f"{rivals} each hold ids of the model's {role}s.")
+    if best:
+        for other in [other for other, place in found.items() if place == best[0]]:
+            del found[other]
+            found |= {other: found[role]} if role in found else {}
+        found[role] = best[0]
+    elif role not in found:
+        raise _unclear(table, wanted, f"no column holds ids of the model's {role}s.")

@@ -2,10 +2,21 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+# Stands for any run of tabs, as " " does for any run of spaces and tabs.
+TABS = "\t\t"
 _STAND_IN = "\x1f"
+_BACKSLASH_QUOTE = re.compile(rb'\\"[^"\t,;:| \r\n]')
+# The csv module's own limit of 131,072 characters is less than a long review. There is only this
+# one setting for the whole process, so it is raised and never lowered.
+csv.field_size_limit(max(csv.field_size_limit(), 2**27))
+
+
+def _escapes_quotes(text: bytes) -> bool:
+    return b"\\" in text and bool(_BACKSLASH_QUOTE.search(text))
 
 
 @dataclass(frozen=True)
@@ -13,43 +24,49 @@ class Dialect:
     separator: str
     backslash_quotes: bool
 
+    @classmethod
+    def of(cls, head: bytes, separator: str) -> "Dialect":
+        return cls(separator, _escapes_quotes(head))
+
     @property
     def delimiter(self) -> str:
         """Parsers take one byte, so a longer separator is replaced by a stand-in."""
         return self.separator if len(self.separator.encode()) == 1 else _STAND_IN
 
     def prepare(self, text: bytes) -> bytes:
-        if self.backslash_quotes:
+        if self.backslash_quotes or _escapes_quotes(text):
             text = text.replace(b'\\"', b'""')
         if self.separator == " ":
             return text.replace(b"\t", b" ")
+        if self.separator == TABS:
+            return re.sub(rb"\t+", self.delimiter.encode(), text)
+        if self.separator == self.delimiter:
+            return text
         return text.replace(self.separator.encode(), self.delimiter.encode())
 
     def restore(self, cell: str) -> str:
         return cell.replace(self.delimiter, self.separator)
 
-    def reader(self, lines: Iterator[str], strict: bool = False) -> Iterator[list[str]]:
-        return csv.reader(
-            lines,
-            delimiter=self.delimiter,
-            skipinitialspace=True,
-            strict=strict,
-        )
+    def reader(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
 
-    def records(self, prepared: bytes) -> Iterator[tuple[int, list[str], list[str]]]:
-        """Each record that is not an empty line: its line number, its cells and its lines."""
+    def records(
+        self, prepared: Iterable[bytes], number: int = 1
+    ) -> Iterator[tuple[int, list[str], list[str]]]:
+        """Each record's line number, cells and lines, until one ends where a block does."""
         taken: list[str] = []
 
         def lines() -> Iterator[str]:
-            for line in io.TextIOWrapper(io.BytesIO(prepared), "utf-8", newline=""):
-                taken.append(line)
-                yield line
+            for block in prepared:
+                for line in io.TextIOWrapper(io.BytesIO(block), "utf-8", "ignore", newline=""):
+                    taken.append(line)
+                    yield line
+                if not taken:
+                    return
 
-        number = 1
         try:
             for cells in self.reader(lines()):
-                if cells:
-                    yield number, cells, taken.copy()
+                yield number, cells, taken.copy()
                 number += len(taken)
                 taken.clear()
         except csv.Error as error:

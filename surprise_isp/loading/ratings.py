@@ -1,10 +1,12 @@
 """`load_ratings`."""
 
+import numbers
+from collections.abc import Iterable
 from typing import Any
 
 from ..data.dataset import ArrayDataset
 from ..runtime import checks
-from .columns import Choice, ColumnRequest
+from .request import LAYOUTS, Choice, Request
 
 
 @checks.known_keywords
@@ -16,46 +18,68 @@ def load_ratings(
     rating: Choice = None,
     timestamp: Choice = None,
     rating_scale: tuple[float, float] | None = None,
+    unrated: float | str | Iterable[float | str] | None = None,
+    layout: str = "long",
+    skip_columns: Choice | Iterable[str | int] = None,
+    header: bool | None = None,
     encoding: str | None = None,
     sep: str | None = None,
+    sheet: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
 ) -> ArrayDataset:
     """Reads ratings into a dataset for any Surprise algorithm and splitter.
 
-    Rows with an empty rating are skipped, and a repeated pair keeps its latest rating. Both are
-    counted in a warning, and in the result's `n_empty` and `n_repeats`. Anything else that is
-    unreadable raises a ValueError that names the line.
+    Rows that lack a rating or an id are skipped, and a repeated pair keeps its latest rating, each
+    with a warning. What is unreadable or ambiguous raises a ValueError that names the line or shows
+    the first rows. Print the result to see how the source was read.
 
     Args:
-        source: The path of delimited text (plain or gzipped) or of a Parquet file, or a pandas,
-            Polars or Arrow frame. Ids from text stay text; others keep their types.
+        source: A path or an open file of delimited text, JSON Lines, Parquet, Feather or .xlsx,
+            compressed or not; a folder of such parts; a pandas, Polars or Arrow frame; an array; a
+            SciPy sparse matrix; or a list of rows. Ids keep their types, or stay text.
         user, item, rating, timestamp: A column's name, or its position from 0. By default columns
             are found by their usual names, or are in this order if there is no header.
-        rating_scale: (lowest, highest). By default, the range of the ratings.
-        encoding, sep: Override what is found in the text. A `sep` of " " is any run of spaces.
+            `timestamp=False` reads no times.
+        rating_scale: (lowest, highest). By default, the range of the ratings. Giving it also keeps
+            a value that would be refused for standing apart from the others.
+        unrated: A value, or several, that means "not rated", such as -1, 0 or 99.
+        layout: "long" for a row for each rating, "wide" for a matrix with a row for each user, or
+            "wide-by-item" for one with a row for each item.
+        skip_columns: Columns of a matrix that hold neither ids nor ratings.
+        header, encoding, sep: Override what is found in text. A `sep` of " " is any run of spaces.
+        sheet: The sheet to read, if a workbook has several.
         decimal: "," or ".", for text where "1,250" could be either.
         day_first: For text where 01/02/2024 could be either.
     """
-    from .opening import open_source
-    from .tables import rating_table, report
+    from .dataset import read_dataset
 
     if decimal is not None:
         checks.one_of("decimal mark", decimal, (",", "."))
     if sep is not None and (not isinstance(sep, str) or not sep or set(sep) & set('"\r\n')):
         raise ValueError(f"sep must be text without quotes or line breaks, got {sep!r}.")
-    chosen = {"user": user, "item": item, "rating": rating, "timestamp": timestamp}
-    wanted = ColumnRequest(("user", "item", "rating"), chosen, optional=("timestamp",))
-    opened = open_source(source, wanted, encoding, sep)
-    table, n_empty, n_repeats = rating_table(opened, decimal, day_first)
-    if not len(table):
-        raise ValueError(f"Found no ratings ({n_empty:,} rows have an empty one).")
-    seen = float(table.ratings.min()), float(table.ratings.max())
-    lowest, highest = seen if rating_scale is None else rating_scale
-    if not lowest <= seen[0] <= seen[1] <= highest:
-        raise ValueError(
-            f"Ratings run from {seen[0]:g} to {seen[1]:g}, outside the given rating_scale "
-            f"({lowest:g}, {highest:g})."
-        )
-    report(opened, n_empty, n_repeats)
-    return ArrayDataset(table, (lowest, highest), n_empty, n_repeats)
+    wanted = Request(
+        ("user", "item", "rating"),
+        ("timestamp",),
+        {"user": user, "item": item, "rating": rating, "timestamp": timestamp},
+        layout=checks.one_of("layout", layout, LAYOUTS),
+        skip_columns=_several("skip_columns", skip_columns),
+        header=None if header is None else checks.flag("header", header),
+        encoding=encoding,
+        sep=sep,
+        sheet=sheet,
+        decimal=decimal,
+        day_first=None if day_first is None else checks.flag("day_first", day_first),
+        unrated=_several("unrated", unrated),
+    )
+    if wanted.skip_columns and not wanted.is_matrix:
+        raise ValueError('skip_columns is for a matrix, so it needs layout="wide" (--layout wide).')
+    return read_dataset(source, wanted, rating_scale)
+
+
+def _several(name: str, given: Any) -> list[Any]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, str)
+    values = list(given) if is_many else [] if given is None else [given]
+    if not all(isinstance(value, str | numbers.Real) for value in values):
+        raise ValueError(f"{name} must be a number or text, or a list of them, got {given!r}.")
+    return values

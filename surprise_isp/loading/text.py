@@ -1,135 +1,183 @@
-"""Delimited text. pyarrow parses regular files, and the csv module those with uneven rows."""
+"""Delimited text. pyarrow parses regular blocks, and the csv module those with uneven rows."""
 
 import csv
-import math
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import accumulate, chain, islice
 
-import charset_normalizer
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from .columns import ColumnRequest
+from .blocks import TextBlocks
+from .cells import NUMBER
 from .layout import Layout, find_layout
-from .source import Source
-from .values import NUMBER
+from .request import Request
+from .source import Cells, Roles, Source, Table, joined
 
-# What Excel saves in Western locales. One-byte encodings are too alike to tell apart by a few ids.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_HEAD_BYTES, _UNEVEN_ROWS = 2**20, 50_000
 _RUN_ON = re.compile(r"[ \t,;|]\d")
 _LINE_END = re.compile(rb"\r\n?|\n")
+_CODED = pa.dictionary(pa.int32(), pa.string())
+# Times of these forms take a third of the memory if they are never held as text.
+_TIME_TYPES = {
+    r"[1-9]\d{0,17}": pa.int64(),
+    r"\d{4}-\d\d-\d\d([ T][\d:.]+)?": pa.timestamp("us"),
+    r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[-+][\d:]+)": pa.timestamp("us", "UTC"),
+}
 
 
-def to_utf8(raw: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
-    """The text, and a note if its encoding was a guess."""
-    if encoding:
-        try:
-            return raw.decode(encoding).removeprefix("\ufeff").encode(), []
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(f"cannot be read as {encoding}: {error}.") from error
-    # Ids are not prose, so no reading is too messy, and of those that work the earliest is best.
-    matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None:
-        raise ValueError("not text in a usual encoding. Name it with encoding= (--encoding).")
-    note = "Read as Windows-1252; if names look wrong, give encoding= (--encoding)."
-    return str(match).encode(), [note] if match.encoding == "cp1252" else []
+def open_text(blocks: TextBlocks, wanted: Request) -> Table:
+    head = blocks.first[: blocks.first.find(b"\n", _HEAD_BYTES) + 1 or None]
+    layout = find_layout(head, wanted)
+    width = layout.width
+    rows = [cells for cells in layout.rows if len(cells) == width] or [
+        (cells + [""] * width)[:width] for cells in layout.rows
+    ]
+    blocks.notes += layout.notes
+    labels = layout.names or [str(place) for place in range(width)]
+    read = partial(_read, blocks, layout)
+    return Table(blocks.name, labels, lambda: rows, read, notes=blocks.notes)
 
 
-def read_text(text: bytes, name: str, wanted: ColumnRequest, sep: str | None) -> Source:
-    layout = find_layout(text, wanted, sep)
-    start = 0
-    for _ in range(layout.first_line - 1):
-        line_end = _LINE_END.search(text, start)
-        start = line_end.end() if line_end else len(text)
-    body = layout.dialect.prepare(text[start:])
-    columns = _parse_even(body, layout) or _parse_uneven(body, layout)
+def _read(blocks: TextBlocks, layout: Layout, roles: Roles) -> Source:
+    parts: list[pa.Table] = []
+    lines: list[Sequence[int]] = []
+    n_rows = held = 0
+    for part, numbers, n_bytes in _parts(blocks, layout, roles):
+        parts.append(part)
+        lines.append(numbers)
+        n_rows, held = n_rows + len(part), held + part.get_total_buffer_size()
+        blocks.require_room(n_rows / n_bytes, roles, held)
+    starts = [0, *accumulate(map(len, lines))]
 
     def locate(row: int) -> str:
-        line, _, _ = next(islice(layout.dialect.records(body), row, None))
-        return f"{name}, line {line + layout.first_line - 1}"
+        part = bisect_right(starts, row) - 1
+        return f"{blocks.name}, line {lines[part][row - starts[part]]}"
 
-    return Source({role: partial(columns.pop, role) for role in columns}, locate, layout.notes)
+    return Source({place: joined([p[str(place)] for p in parts]) for place in roles}, locate)
 
 
-def _parse_even(body: bytes, layout: Layout) -> dict[str, pa.ChunkedArray] | None:
+def _parts(
+    blocks: TextBlocks, layout: Layout, roles: Roles
+) -> Iterator[tuple[pa.Table, Sequence[int], int]]:
+    """Some rows, their line numbers, and the bytes that have been parsed so far."""
+    line, n_bytes, start = layout.first_line, 0, 0
+    for _ in range(line - 1):
+        line_end = _LINE_END.search(blocks.first, start)
+        start = line_end.end() if line_end else len(blocks.first)
+    types = {str(place): _type_of(place, roles, layout) for place in roles}
+
+    def parse(block: bytes) -> tuple[bytes, pa.Table | None]:
+        block = layout.dialect.prepare(block)
+        return block, _parse_even(block, layout, types)
+
+    def uneven(texts: Iterable[bytes]) -> Iterator[tuple[int, Cells]]:
+        nonlocal line, n_bytes
+        for number, cells, taken in layout.dialect.records(texts, line):
+            line, n_bytes = number + len(taken), n_bytes + sum(map(len, taken))
+            if cells:
+                cells = _evened(number, cells, taken, layout, roles)
+                yield number, [layout.dialect.restore(cells[place]) for place in roles]
+
+    parsed = blocks.parsed(parse, start)
+    for block, part in parsed:
+        if part is not None:
+            line, n_bytes = line + len(part), n_bytes + len(block)
+            yield part, range(line - len(part), line), n_bytes
+            continue
+        # A quoted value may run on into the next blocks, whose own parse is then void.
+        rows = uneven(chain([block], (text for text, _ in parsed)))
+        while batch := list(islice(rows, _UNEVEN_ROWS)):
+            numbers, cells = zip(*batch, strict=True)
+            columns = [_as_column(c, k) for c, k in zip(zip(*cells), types.values())]  # noqa: B905
+            yield pa.Table.from_arrays(columns, list(types)), np.array(numbers).data, n_bytes
+
+
+def _as_column(cells: Sequence[str], kind: pa.DataType) -> pa.Array:
+    column = pa.array(cells, pa.string())
+    return column.dictionary_encode() if kind == _CODED else column
+
+
+def _type_of(place: int, roles: Roles, layout: Layout) -> pa.DataType:
+    if roles[place] not in ("timestamp", "clock"):
+        return _CODED
+    sample = [row[place] for row in layout.rows if len(row) > place and row[place]]
+    for pattern, kind in _TIME_TYPES.items() if "clock" not in roles.values() else ():
+        if all(re.fullmatch(pattern, cell) for cell in sample):
+            return kind
+    return pa.string()
+
+
+def _parse_even(block: bytes, layout: Layout, types: dict[str, pa.DataType]) -> pa.Table | None:
+    """One row for each line, or None."""
     dialect = layout.dialect
-    quoted = b'"' in body
+    quoted = b'"' in block
     if quoted and (
-        dialect.delimiter != dialect.separator or f'{dialect.delimiter} "'.encode() in body
+        dialect.delimiter != dialect.separator
+        or f'{dialect.delimiter} "'.encode() in block
+        or _is_malformed([block[block.rfind(b"\n", 0, -1) + 1 :].decode()], layout)
     ):
         return None
-    role_at = {place: role for role, place in layout.places.items()}
-    coded = pa.dictionary(pa.int32(), pa.string())
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(body),
-            pyarrow.csv.ReadOptions(
-                column_names=[role_at.get(place, str(place)) for place in range(layout.width)]
-            ),
-            pyarrow.csv.ParseOptions(delimiter=dialect.delimiter),
-            pyarrow.csv.ConvertOptions(
-                column_types={
-                    r: pa.string() if r in ("timestamp", "clock") else coded for r in layout.places
-                },
-                include_columns=list(layout.places),
-                check_utf8=False,
-            ),
-            # Arrow's own pool would hold on to the parser's buffers.
-            memory_pool=pa.system_memory_pool(),
-        )
-    except pa.ArrowInvalid:
-        return None
-    # A quote that is left open swallows the lines after it.
-    if quoted and table.num_rows != body.count(b"\n") + (not body.endswith(b"\n")):
-        return None
-    return {role: table[role] for role in layout.places}
+    as_text = {name: kind if kind == _CODED else pa.string() for name, kind in types.items()}
+    for column_types in (types, as_text)[: 1 + (as_text != types)]:
+        with suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(block),
+                pyarrow.csv.ReadOptions(
+                    column_names=[str(place) for place in range(layout.width)],
+                    block_size=len(block) + 1,
+                    use_threads=False,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=column_types, include_columns=list(types), check_utf8=False
+                ),
+            )
+            # A quote that is left open swallows the lines after it.
+            if quoted and len(table) != block.count(b"\n") + (not block.endswith(b"\n")):
+                return None
+            return table
+    return None
 
 
-def _parse_uneven(body: bytes, layout: Layout) -> dict[str, pa.ChunkedArray]:
-    columns: dict[str, list[str]] = {role: [] for role in layout.places}
-    for cells in _even_rows(body, layout):
-        for role, place in layout.places.items():
-            columns[role].append(layout.dialect.restore(cells[place]))
-    return {role: pa.chunked_array([cells], pa.string()) for role, cells in columns.items()}
-
-
-def _even_rows(body: bytes, layout: Layout) -> Iterator[list[str]]:
-    """Pads or trims rows where no value can have moved to another column."""
+def _evened(line: int, cells: Cells, lines: list[str], layout: Layout, roles: Roles) -> Cells:
+    """Pads or trims a row where no value can have moved to another column."""
     dialect, width = layout.dialect, layout.width
-    last = max(layout.places.values())
-    fewest = last if last == width - 1 and layout.places.get("rating") == last else last + 1
-    for line, cells, lines in dialect.records(body):
-        line += layout.first_line - 1
-        spans_lines = len(lines) > 1 or cells[-1].endswith(("\n", "\r"))
-        if spans_lines and _has_open_quote(lines, layout):
-            raise ValueError(f"line {line}: a quote is left open in {lines[0]!r}.")
-        if len(cells) != width:
-            # A short row that ends in "181 4" has a mistyped separator, not an empty rating.
-            too_short = len(cells) < fewest or (len(cells) <= last and _RUN_ON.search(cells[-1]))
-            if "".join(cells if too_short else cells[width:]).strip():
-                shown = dialect.restore(lines[0].strip())
-                raise ValueError(
-                    f"line {line}: expected {width} values, got {len(cells)}: {shown!r}."
-                )
-            cells += [""] * (width - len(cells))
-        yield cells
+    spans_lines = len(lines) > 1 or cells[-1].endswith(("\n", "\r"))
+    if spans_lines and _has_open_quote(lines, layout, roles):
+        raise ValueError(f"line {line}: a quote is left open in {lines[0][:200]!r}.")
+    if len(cells) == width:
+        return cells
+    if len(cells) > width and roles.get(width - 1) == "title" and '"' not in lines[0]:
+        return lines[0].split(dialect.delimiter, width - 1)
+    last = max(roles)
+    fewest = last if last == width - 1 and roles[last] == "rating" else last + 1
+    # A short row that ends in "181 4" has a mistyped separator, not an empty rating.
+    too_short = len(cells) < fewest or (len(cells) <= last and _RUN_ON.search(cells[-1]))
+    if "".join(cells if too_short else cells[width:]).strip():
+        shown = dialect.restore(lines[0].strip())[:200]
+        raise ValueError(f"line {line}: expected {width} values, got {len(cells)}: {shown!r}.")
+    return cells + [""] * (width - len(cells))
 
 
-def _has_open_quote(lines: list[str], layout: Layout) -> bool:
+def _is_malformed(lines: list[str], layout: Layout) -> bool:
+    try:
+        next(layout.dialect.reader(lines, strict=True), None)
+    except csv.Error:
+        return True
+    return False
+
+
+def _has_open_quote(lines: list[str], layout: Layout, roles: Roles) -> bool:
     """Whether a record of several lines is really rows that a stray quote has swallowed."""
 
     def is_row(line: str) -> bool:
         cells = line.split(layout.dialect.delimiter)
-        rating = layout.places.get("rating")
-        return len(cells) == layout.width and (
-            rating is None or bool(NUMBER.fullmatch(cells[rating].strip()))
-        )
+        ratings = (cells[place].strip() for place in roles if roles[place] == "rating")
+        return len(cells) == layout.width and all(map(NUMBER.fullmatch, ratings))
 
-    try:
-        next(layout.dialect.reader(iter(lines), strict=True))
-    except csv.Error:
-        return True
-    return sum(map(is_row, lines)) > 1
+    return _is_malformed(lines, layout) or sum(map(is_row, lines)) > 1

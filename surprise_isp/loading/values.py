@@ -2,91 +2,150 @@
 
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 
 from ..data.ids import RawId
+from ..data.times import MISSING, as_floats
 from ..runtime.arrays import Floats, Ids
+from .cells import NUMBER, as_number, clean_id
+from .request import Request
 from .source import Source
 
-NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_ROUNDED = re.compile(r"\d\.\d+[eE]\+\d\d")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
 
 
-def _dictionary(column: pa.ChunkedArray) -> tuple[list[Any], Ids]:
-    """The distinct values, the last being None, and each row's position among them."""
-    if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
-    elif column.type.value_type == pa.string_view():
-        column = column.cast(pa.dictionary(pa.int32(), pa.large_string()))
-    chunks = column.unify_dictionaries().chunks
-    distinct = [*(chunks[0].dictionary.to_pylist() if chunks else ()), None]
-    codes, start = np.empty(len(column), np.int32), 0
-    for chunk in chunks:
-        indices = chunk.indices
-        if indices.null_count:
-            indices = indices.cast(pa.int32()).fill_null(len(distinct) - 1)
-        # `to_numpy` would import pandas, which takes longer than reading a million rows.
-        codes[start : start + len(chunk)] = np.from_dlpack(indices)
-        start += len(chunk)
-    return distinct, codes
+class _Coded:
+    """A column's distinct values, the last being None, and each row's position among them."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        if isinstance(column.type, pa.BaseExtensionType):
+            column = pa.chunked_array([c.storage for c in column.chunks], column.type.storage_type)
+        if not pa.types.is_dictionary(column.type):
+            column = column.dictionary_encode()
+        elif column.type.value_type == pa.string_view() or column.type.index_type != pa.int32():
+            viewed = column.type.value_type == pa.string_view()
+            kind = pa.large_string() if viewed else column.type.value_type
+            column = column.cast(pa.dictionary(pa.int32(), kind))
+        self.kind = column.type.value_type
+        self._chunks, self._length = column.unify_dictionaries().chunks, len(column)
+        self.values = [*(self._chunks[0].dictionary.to_pylist() if self._chunks else ()), None]
+
+    def spread(self, of_value: Any) -> Any:
+        """Each row's element of an array that has one for each distinct value."""
+        result, start = np.empty(self._length, of_value.dtype), 0
+        for chunk in filter(len, self._chunks):
+            codes = chunk.indices.fill_null(-1) if chunk.indices.null_count else chunk.indices
+            # `to_numpy` would import pandas, which takes longer than reading a million rows.
+            of_value.take(
+                np.from_dlpack(codes), out=result[start : start + len(chunk)], mode="wrap"
+            )
+            start += len(chunk)
+        return result
+
+    def first_row(self, places: list[int]) -> tuple[int, int] | None:
+        """The first row that has one of those values, and which."""
+        if not places:
+            return None
+        codes = self.spread(np.arange(len(self.values), dtype=np.int32))
+        rows = np.flatnonzero(np.isin(codes, places))
+        return (int(rows[0]), int(codes[rows[0]])) if len(rows) else None
 
 
-def _clean_id(value: Any) -> RawId:
-    if isinstance(value, str):
-        # Joined files keep the byte order mark of each.
-        return value.lstrip("\ufeff").strip() or None
-    if isinstance(value, float):
-        # A gap in a pandas column turns its integers into floats.
-        return int(value) if value.is_integer() else None if math.isnan(value) else value
-    return value  # type: ignore[no-any-return]
+def _coded(source: Source, place: int, role: str) -> _Coded:
+    """Takes the column out of the source, so that its memory is freed after use."""
+    column = source.columns.pop(place)
+    if pa.types.is_nested(column.type):
+        raise source.error(0, f"the {role} must be a single value, got a {column.type}.")
+    return _Coded(column.cast(pa.float32()) if column.type == pa.float16() else column)
 
 
-def read_ids(source: Source, role: str) -> tuple[list[RawId], Ids]:
+def read_ids(source: Source, place: int, role: str) -> tuple[list[RawId], Ids]:
     """The distinct ids, and each row's position among them; -1 where it has none."""
-    distinct, codes = _dictionary(source.columns[role]())
+    coded = _coded(source, place, role)
+    values = coded.values
+    if coded.kind == pa.binary(16):
+        values = [value and UUID(bytes=value) for value in values]
+    elif pa.types.is_floating(coded.kind):
+        exact = 2.0 ** (24 if coded.kind == pa.float32() else 53)
+        if found := coded.first_row([n for n, v in enumerate(values) if v and abs(v) >= exact]):
+            raise source.error(
+                found[0],
+                f"the {role} {values[found[1]]!r} is a float too large to be exact, so different "
+                f"{role}s may have become one. Read the ids as integers or text.",
+            )
     positions: dict[RawId, int] = {None: -1}
-    merged = [positions.setdefault(_clean_id(value), len(positions) - 1) for value in distinct]
-    return list(positions)[1:], np.array(merged, np.int32)[codes]
+    merged = [positions.setdefault(clean_id(value), len(positions) - 1) for value in values]
+    return list(positions)[1:], coded.spread(np.array(merged, np.int32))
 
 
-def require_ids(source: Source, role: str, codes: Ids, rows: Any) -> None:
-    """Every one of the flagged `rows` needs an id."""
-    lacking = (codes < 0) & rows
-    if lacking.any():
-        raise source.error(lacking.argmax(), f"the {role} is empty.")
+def doubts_about(ids: list[RawId], role: str) -> list[str]:
+    """Notes on ids that may have been split or merged before they reached us."""
+    texts = [each for each in ids if isinstance(each, str)]
+    everything, notes = "".join(texts), []
+    if "+" in everything and (rounded := next(filter(_ROUNDED.fullmatch, texts), None)):
+        notes.append(f"The {role} {rounded!r} looks rounded by a spreadsheet, which merges ids.")
+    if " " in everything or not everything.isascii() or not everything.isprintable():
+        seen: dict[str, str] = {}
+        looks = (unicodedata.normalize("NFC", text).translate(_INVISIBLE) for text in texts)
+        firsts = (
+            seen.setdefault(" ".join(k.split()), t) for k, t in zip(looks, texts, strict=True)
+        )
+        if twins := [pair for pair in zip(firsts, texts, strict=True) if pair[0] != pair[1]]:
+            notes.append(
+                f"{len(twins):,} {role} id(s) differ from another only in spacing or unseen "
+                f"characters, such as {twins[0][0]!a} and {twins[0][1]!a}. They are kept apart."
+            )
+    return notes
 
 
-def _number(value: Any) -> float:
-    """NaN for an empty cell, and infinity for an unreadable one."""
+def _number(value: Any, unrated: Any) -> float:
+    """NaN for a missing value, and infinity for an unreadable one."""
     if isinstance(value, str):
         text = value.strip()
         if NUMBER.fullmatch(text):
-            return float(text.replace(",", ".").replace("\u2212", "-"))
-        return math.inf if text else math.nan
+            return as_number(text)
+        return math.nan if MISSING.fullmatch(text) or text in unrated else math.inf
     if value is None:
         return math.nan
     return float(value) if isinstance(value, int | float | Decimal) else math.inf
 
 
-def read_ratings(source: Source, decimal: str | None = None) -> Floats:
-    """NaN stands for an empty rating."""
-    distinct, codes = _dictionary(source.columns["rating"]())
-    numbers = np.array([_number(value) for value in distinct])
-    problems = dict.fromkeys(np.flatnonzero(np.isinf(numbers)).tolist(), "is not a finite number.")
-    commas = {n: v.strip() for n, v in enumerate(distinct) if isinstance(v, str) and "," in v}
-    if decimal == ".":
+def read_ratings(source: Source, place: int, wanted: Request) -> Floats:
+    """NaN stands for a missing rating."""
+    column = source.columns[place]
+    if column.type == pa.float64() or pa.types.is_integer(column.type):
+        ratings = as_floats(source.columns.pop(place))
+        if (infinite := np.isinf(ratings)).any():
+            row = infinite.argmax()
+            raise source.error(row, f"the rating {ratings[row]} is not a finite number.")
+        return ratings
+    coded = _coded(source, place, "rating")
+    values = coded.values
+    if coded.kind == pa.float32():
+        # The nearest float32 to 4.9 is above 4.9, and so outside a scale that ends there.
+        values = [value and float(str(np.float32(value))) for value in values]
+    numbers = np.array([_number(value, wanted.unrated) for value in values])
+    problems = dict.fromkeys(
+        np.flatnonzero(np.isinf(numbers)).tolist(),
+        'is not a finite number. If it means "not rated", give it as unrated= (--unrated).',
+    )
+    commas = {n: v.strip() for n, v in enumerate(values) if isinstance(v, str) and "," in v}
+    if wanted.decimal == ".":
         problems |= dict.fromkeys(commas, "has a comma, but the decimal mark is a point.")
-    elif decimal is None and all(map(_THOUSANDS.fullmatch, commas.values())):
+    elif wanted.decimal is None and all(map(_THOUSANDS.fullmatch, commas.values())):
         problems |= dict.fromkeys(
             commas,
             "may be in thousands. If that is a decimal comma, give decimal=',' (--decimal ,).",
         )
-    if problems and (bad := np.isin(codes, list(problems))).any():
-        row = bad.argmax()
-        raise source.error(row, f"the rating {distinct[codes[row]]!r} {problems[codes[row]]}")
-    ratings: Floats = numbers[codes]
-    return ratings
+    if found := coded.first_row(list(problems)):
+        raise source.error(found[0], f"the rating {values[found[1]]!r:.80} {problems[found[1]]}")
+    spread: Floats = coded.spread(numbers)
+    return spread

@@ -1,0 +1,105 @@
+"""Text as blocks of whole lines in UTF-8, so that no file is in memory all at once."""
+
+import codecs
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
+from typing import IO, TypeVar
+
+import pyarrow as pa
+
+from .source import Roles, require_room
+
+_T = TypeVar("_T")
+
+BLOCK_BYTES = 2**22
+# More threads would hold more blocks, and wait for the one that reads them.
+_MOST_THREADS = 6
+# What Excel saves in Western locales. One-byte encodings are too alike to tell apart by a few ids.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NAME_IT = "Name its encoding with encoding= (--encoding)."
+
+
+class TextBlocks:
+    """`share_read` tells how much of the file, compressed or not, the stream has used."""
+
+    def __init__(
+        self, name: str, stream: IO[bytes], encoding: str | None, share_read: Callable[[], float]
+    ) -> None:
+        self.name = name
+        self.notes: list[str] = []
+        self._stream, self._encoding, self._share_read = stream, encoding, share_read
+        self._n_bytes = 0
+        self._rest = self._whole_lines()
+        self.first = next(self._rest, b"")
+        if not self.first.strip():
+            raise ValueError("the file is empty.")
+        if self.first[:200].count(b"\0") > len(self.first[:200]) // 4:
+            raise ValueError(f"it is not text, or not in UTF-8. {_NAME_IT}")
+
+    def parsed(self, parse: Callable[[bytes], _T], start: int = 0) -> Iterator[_T]:
+        """Parses the blocks on threads, in order, from the byte `start` of the first."""
+        return _in_order(parse, filter(None, chain([self.first[start:]], self._rest)))
+
+    def require_room(self, rows_per_byte: float, roles: Roles, held: int) -> None:
+        """Refuses early if the whole is too large, to judge by the part that has been read."""
+        n_rows = rows_per_byte * self._n_bytes / (self._share_read() or 1)
+        require_room(self.name, n_rows, len(roles), held)
+
+    def _whole_lines(self) -> Iterator[bytes]:
+        rest = b""
+        for block in self._decoded():
+            self._n_bytes += len(block)
+            block = rest + block
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            # A short block is the last, and may lack a line end.
+            end = end if len(block) > BLOCK_BYTES // 4 else 0
+            rest = block[end:]
+            if end:
+                yield block[:end]
+        yield rest
+
+    def _decoded(self) -> Iterator[bytes]:
+        stream, decoder = self._stream, None
+        try:
+            while block := stream.read(BLOCK_BYTES) + stream.readline(BLOCK_BYTES):
+                if decoder:
+                    block = decoder.decode(block).encode()
+                elif self._encoding or not block.isascii():
+                    decoder = codecs.getincrementaldecoder(self._encoding or self._guess(block))()
+                    block = decoder.decode(block).removeprefix("\ufeff").encode()
+                yield block
+            if decoder:
+                decoder.decode(b"", final=True)
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(f"it cannot be read as text: {error}. {_NAME_IT}") from error
+
+    def _guess(self, block: bytes) -> str:
+        import charset_normalizer
+
+        # A line of UTF-16 can end in the middle of a character.
+        block += b"\0" * (len(block) % 2)
+        # Ids are not prose, so no reading is too messy, and the earliest that works is best.
+        matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
+        if not matches:
+            raise ValueError(f"it is not text in a usual encoding. {_NAME_IT}")
+        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+        if encoding == "cp1252":
+            self.notes.append(
+                "Read as Windows-1252; if names look wrong, give encoding= (--encoding)."
+            )
+        return encoding
+
+
+def _in_order(parse: Callable[[bytes], _T], blocks: Iterable[bytes]) -> Iterator[_T]:
+    n_threads = min(pa.cpu_count(), _MOST_THREADS)
+    waiting: deque[Future[_T]] = deque()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for block in blocks:
+            waiting.append(pool.submit(parse, block))
+            if len(waiting) > n_threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

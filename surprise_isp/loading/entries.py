@@ -1,0 +1,42 @@
+"""A table's ratings as arrays, before anything is left out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.columns import RatingColumns
+from ..data.ids import RawId
+from ..data.times import ParsedTimes, parse_times
+from .columns import find_columns
+from .request import Request
+from .source import Source, Table
+from .values import read_ids, read_ratings
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A missing id is -1 and a missing rating NaN. `titles` say which column each role has."""
+
+    columns: RatingColumns
+    times: ParsedTimes | None
+    source: Source
+    titles: dict[str, str]
+
+
+def read_entries(table: Table, wanted: Request) -> Entries:
+    """From a table with a row for each rating."""
+    places = find_columns(table, wanted)
+    source = table.read({place: role for role, place in places.items()})
+    item_ids, items = read_ids(source, places["item"], "item")
+    ratings = read_ratings(source, places["rating"], wanted)
+    user_ids: list[RawId] = [None]
+    if "user" in places:
+        user_ids, users = read_ids(source, places["user"], "user")
+    else:
+        users = np.where(items < 0, -1, 0).astype(np.int32)
+    times = None
+    if "timestamp" in places:
+        clock = source.columns.pop(places["clock"]) if "clock" in places else None
+        times = parse_times(source.columns.pop(places["timestamp"]), wanted.day_first, clock)
+    titles = {role: table.title(place) for role, place in places.items()}
+    return Entries(RatingColumns(user_ids, item_ids, users, items, ratings), times, source, titles)

@@ -1,0 +1,54 @@
+"""What the caller wants from a table, and the options that say how to read it."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .cells import NUMBER, as_number
+
+# A column's name or position. False means that there is no such column.
+Choice = str | int | None
+LAYOUTS = ("long", "wide", "wide-by-item")
+NO_RATINGS = (
+    "For clicks or purchases, use an implicit-feedback library such as implicit or LensKit."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """`roles` are the columns to find, in their usual order.
+
+    `known` tells, for some roles, whether a cell is one of a model's ids.
+    """
+
+    roles: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    chosen: Mapping[str, Choice] = field(default_factory=dict)
+    known: Mapping[str, Callable[[Hashable], bool]] = field(default_factory=dict)
+    layout: str = "long"
+    skip_columns: Sequence[str | int] = ()
+    header: bool | None = None
+    encoding: str | None = None
+    sep: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    unrated: Sequence[float | str] = ()
+
+    @property
+    def is_matrix(self) -> bool:
+        return self.layout != "long"
+
+    @property
+    def markers(self) -> list[float]:
+        """The `unrated` values that are numbers, even if given as text."""
+        return [as_number(text) for text in map(str, self.unrated) if NUMBER.fullmatch(text)]
+
+    def advice(self) -> str:
+        """How to name the columns."""
+        if "title" in self.roles:
+            return "Choose by name or position with --title-id-column and --title-column."
+        flags = ", ".join(f"--{role}-column" for role in self.roles)
+        keywords = ", ".join(f"{role}=" for role in self.roles)
+        return (
+            f"Choose by name or position with {flags if self.known else f'{keywords} ({flags})'}."
+        )

@@ -1,0 +1,74 @@
+"""The tables that are read against a model: one user's history, pairs to predict, and titles."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..data.ids import RawId
+from ..runtime.arrays import Ids
+from ..runtime.checks import warn
+from .cleaning import clean
+from .columns import find_columns
+from .entries import read_entries
+from .opening import open_table
+from .request import Request
+from .values import read_ids
+
+History = dict[RawId, Any]
+
+
+def read_history(path: Any, scale: tuple[float, float], **options: Any) -> History:
+    """{item: rating}, or {item: (rating, seconds)} if the file has times.
+
+    `scale` is the model's, and the `options` are those of a `Request`.
+    """
+    wanted = Request(("item", "rating"), ("timestamp", "user"), **options)
+    lowest, highest = scale
+    if lowest > 0:
+        # Film and book sites export what is only on a shelf or a list with a 0.
+        wanted = replace(wanted, unrated=list(dict.fromkeys([*wanted.unrated, 0])))
+    with open_table(path, wanted) as table:
+        cleaned = clean(read_entries(table, wanted), wanted)
+    found, notes = cleaned.columns, table.notes + cleaned.notes
+    if len(found.user_ids) > 1:
+        raise ValueError(
+            f"{path} holds {len(found.user_ids):,} users, but a history is one user's."
+        )
+    if not len(found):
+        raise ValueError(" ".join([f"{path} holds no ratings.", *notes]))
+    if not lowest <= found.ratings.min() <= found.ratings.max() <= highest:
+        notes.append(
+            f"The ratings in {path} run from {found.ratings.min():g} to {found.ratings.max():g}, "
+            f"but the model's scale is {lowest:g} to {highest:g}."
+        )
+    for note in notes:
+        warn(note)
+    rows = found.python_rows(with_timestamps=True)
+    return {
+        item: rating if found.times is None else (rating, time) for _, item, rating, time in rows
+    }
+
+
+def _two_columns(path: Any, wanted: Request) -> list[tuple[list[RawId], Ids]]:
+    """Each column's distinct values and every row's position among them, without blank rows."""
+    with open_table(path, wanted) as table:
+        places = find_columns(table, wanted)
+        source = table.read({places[role]: role for role in wanted.roles})
+        columns = [read_ids(source, places[role], role) for role in wanted.roles]
+    filled = (columns[0][1] >= 0) | (columns[1][1] >= 0)
+    for role, (_, codes) in zip(wanted.roles, columns, strict=True):
+        if role != "title" and (lacking := filled & (codes < 0)).any():
+            raise source.error(lacking.argmax(), f"the {role} is empty.")
+    for note in table.notes:
+        warn(note)
+    return [(values, codes[filled]) for values, codes in columns]
+
+
+def read_pairs(path: Any, **options: Any) -> list[tuple[list[RawId], Ids]]:
+    """The users and the items, each as distinct ids and every row's position among them."""
+    return _two_columns(path, Request(("user", "item"), **options))
+
+
+def read_titles(path: Any, **options: Any) -> dict[RawId, str]:
+    (ids, items), (names, titles) = _two_columns(path, Request(("item", "title"), **options))
+    rows = zip(items.tolist(), titles.tolist(), strict=True)
+    return {ids[item]: str(names[title]) for item, title in rows if title >= 0}
