@@ -9,6 +9,7 @@ interpreter the environment variable RELEASE_PYTHON names.
 With --against-surprise, it also compares ML-1M with Surprise's own loader and KNNBasic.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -127,6 +128,8 @@ def large_files(folder):
     from pyarrow.csv import write_csv
 
     if release := os.environ.get("RELEASE_PYTHON"):
+        # An editable install may lack the bytecode that pip gave the release.
+        compileall.compile_dir(Path(surprise_isp.__file__).parent, quiet=1)
         ours = partial(measure, PATHS["ml-1m"].resolve(), imports="")
         label = "ML-1M, against the release"
         yield side_by_side(label, "1x", ours, partial(ours, python=release), repeats=7)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..runtime.arrays import Flags, Floats
 
@@ -36,7 +37,7 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 class ParsedTimes:
     """Each plausible reading of a column, with NaN for a missing time, and why there are several.
 
-    `column` holds the values as they were given.
+    `column` holds the values as they were given, if a message may need them.
     """
 
     column: Any
@@ -45,6 +46,8 @@ class ParsedTimes:
 
     def problem(self, rows: Flags | None = None) -> tuple[int, str] | None:
         """The first of the rows whose time is not certain, and the cause."""
+        if self.column is None:
+            return None
         first, *others = self.readings
         for doubtful in (first == UNREADABLE, *((first < o) | (first > o) for o in others)):
             if rows is not None:
@@ -90,7 +93,6 @@ def show_time(seconds: float) -> str:
 def parse_times(column: Any, day_first: bool | None = None, clock: Any = None) -> ParsedTimes:
     """Reads a chunked Arrow column. `clock` is a second one with the time of day."""
     import pyarrow as pa
-    import pyarrow.compute as pc
 
     if pa.types.is_dictionary(column.type):
         values = column.type.value_type
@@ -99,11 +101,14 @@ def parse_times(column: Any, day_first: bool | None = None, clock: Any = None) -
     if pa.types.is_date(column.type) and clock is None:
         column = column.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(column.type) and clock is None:
-        return ParsedTimes(column, [as_floats(column)])
+        return ParsedTimes(None, [as_floats(column)])
     if clock is None and (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-        return _from_numbers(column, as_floats(column))
+        values = as_floats(column)
+        return _from_numbers(values, values)
     try:
         if clock is not None:
+            import pyarrow.compute as pc
+
             if pa.types.is_timestamp(column.type):
                 column = column.cast(pa.date32())
             day, clock, space = (c.cast(pa.large_string()) for c in (column, clock, pa.scalar(" ")))
@@ -122,9 +127,14 @@ def parse_times(column: Any, day_first: bool | None = None, clock: Any = None) -
         except pa.ArrowInvalid:
             continue
         if pa.types.is_timestamp(kind):
-            return ParsedTimes(column, [seconds])
+            return ParsedTimes(None, [seconds])
         return _from_numbers(column, seconds)
     return _from_text(column, day_first)
+
+
+def as_numpy(array: Any) -> NDArray[Any]:
+    """An Arrow array without nulls. Its own `to_numpy` would spend 0.3 s importing pandas."""
+    return np.from_dlpack(array) if len(array) else np.empty(0, np.int32)
 
 
 def as_floats(column: Any, kind: Any = None) -> Floats:
@@ -132,25 +142,22 @@ def as_floats(column: Any, kind: Any = None) -> Floats:
     import pyarrow as pa
 
     result, start = np.empty(len(column)), 0
-    kind = kind or column.type
-    is_timestamp = pa.types.is_timestamp(kind)
     for chunk in column.chunks:
-        chunk = chunk.cast(kind)
-        chunk = chunk.view(pa.int64()) if is_timestamp else chunk
+        chunk = chunk if kind is None else chunk.cast(kind)
         part, start = result[start : start + len(chunk)], start + len(chunk)
-        # `to_numpy` would import pandas, which takes longer than reading a million rows.
+        per_second = 1.0
+        if pa.types.is_timestamp(chunk.type):
+            chunk, per_second = chunk.view(pa.int64()), _PER_SECOND[chunk.type.unit]
         if chunk.null_count:
             part[:] = np.nan
-            part[_flags(chunk.is_valid())] = np.from_dlpack(chunk.drop_null())
-        elif len(chunk):
-            part[:] = np.from_dlpack(chunk)
-    if is_timestamp:
-        result /= _PER_SECOND[kind.unit]
+            part[_flags(chunk.is_valid())] = as_numpy(chunk.drop_null()) / per_second
+        else:
+            np.divide(as_numpy(chunk), per_second, out=part, dtype=np.float64)
     return result
 
 
 def _flags(array: Any) -> Flags:
-    return np.from_dlpack(array.cast("uint8")).view(np.bool_)
+    return as_numpy(array.cast("uint8")).astype(np.bool_)
 
 
 def _from_numbers(column: Any, values: Floats) -> ParsedTimes:
@@ -231,7 +238,6 @@ def _from_text(column: Any, day_first: bool | None) -> ParsedTimes:
     midnights = pc.binary_join_element_wise(before, after, pa.scalar(" 00:00 ", texts.type))
     coded = pc.coalesce(midnights, texts).combine_chunks().dictionary_encode()
     days, doubt = _read_days(coded.dictionary.to_pylist(), day_first)
-    codes: Any = np.from_dlpack(coded.indices)
 
     readings = []
     for seconds in from_numbers.readings:
@@ -240,7 +246,7 @@ def _from_text(column: Any, day_first: bool | None) -> ParsedTimes:
             seconds = np.where(seconds < _1973, UNREADABLE, seconds)
         for day in days:
             readings.append(seconds.copy())
-            readings[-1][~is_number] = day[codes] + since_midnight
+            readings[-1][~is_number] = day[as_numpy(coded.indices)] + since_midnight
     return ParsedTimes(column, readings, from_numbers.doubt or doubt)
 
 

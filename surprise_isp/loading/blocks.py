@@ -14,9 +14,9 @@ from .source import Roles, require_room
 
 _T = TypeVar("_T")
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23
 # More threads would hold more blocks, and wait for the one that reads them.
-_MOST_THREADS = 6
+_MOST_THREADS = 4
 # What Excel saves in Western locales. One-byte encodings are too alike to tell apart by a few ids.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NAME_IT = "Name its encoding with encoding= (--encoding)."

@@ -1,8 +1,10 @@
 """Leaves out what is no rating, and counts it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.columns import RatingColumns, renumber
 from ..data.times import if_varied
@@ -11,6 +13,8 @@ from .entries import Entries
 from .repeats import latest_rows
 from .request import Request
 from .values import doubts_about
+
+_STEP = 2**16
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Cleaned:
 
 
 def clean(entries: Entries, wanted: Request) -> Cleaned:
+    """Uses up the arrays of the entries."""
     table, times, source = entries.columns, entries.times, entries.source
     rated, has_user, has_item = ~np.isnan(table.ratings), table.users >= 0, table.items >= 0
     n_no_rating = int(np.count_nonzero((has_user | has_item) & ~rated))
@@ -39,8 +44,8 @@ def clean(entries: Entries, wanted: Request) -> Cleaned:
         rated &= table.ratings != marker
     n_usable = int(np.count_nonzero(rated))
     kept = latest_rows(table, rated, times, source)
-    rows = slice(None) if kept.all() else kept
-    table = table.take(rows)
+    users, items, ratings = (_only(a, kept) for a in (table.users, table.items, table.ratings))
+    table = replace(table, users=users, items=items, ratings=ratings)
 
     latest = "by timestamp" if times else "the last row"
     counted = [
@@ -57,7 +62,7 @@ def clean(entries: Entries, wanted: Request) -> Cleaned:
         table = replace(table, time_problem=str(source.error(*problem)))
         notes.append(f"The ratings are loaded without times. {table.time_problem}")
     elif times:
-        table = replace(table, times=if_varied(times.readings[0][rows]))
+        table = replace(table, times=if_varied(_only(times.readings[0], kept)))
     user_ids, item_ids = (
         renumber(table.users, table.user_ids),
         renumber(table.items, table.item_ids),
@@ -66,6 +71,19 @@ def clean(entries: Entries, wanted: Request) -> Cleaned:
     no_rating, no_id, n_unrated, n_repeats = (count for count, _ in counted)
     table = replace(table, user_ids=user_ids, item_ids=item_ids)
     return Cleaned(table, kept, no_rating + no_id, n_unrated, n_repeats, notes)
+
+
+def _only(values: NDArray[Any], kept: Flags) -> NDArray[Any]:
+    """Where most are kept they move up in place, since a copy would double the memory."""
+    n_kept = np.count_nonzero(kept)
+    if n_kept < 0.8 * len(values):
+        return values[kept]
+    end = 0
+    for start in range(0, len(values) if n_kept < len(values) else 0, _STEP):
+        part = values[start : start + _STEP][kept[start : start + _STEP]]
+        values[end : end + len(part)] = part
+        end += len(part)
+    return values[:n_kept]
 
 
 def _listed(values: list[float]) -> str:

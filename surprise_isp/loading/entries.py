@@ -1,8 +1,10 @@
 """A table's ratings as arrays, before anything is left out."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from ..data.columns import RatingColumns
 from ..data.ids import RawId
@@ -27,16 +29,25 @@ def read_entries(table: Table, wanted: Request) -> Entries:
     """From a table with a row for each rating."""
     places = find_columns(table, wanted)
     source = table.read({place: role for role, place in places.items()})
-    item_ids, items = read_ids(source, places["item"], "item")
-    ratings = read_ratings(source, places["rating"], wanted)
-    user_ids: list[RawId] = [None]
-    if "user" in places:
-        user_ids, users = read_ids(source, places["user"], "user")
-    else:
-        users = np.where(items < 0, -1, 0).astype(np.int32)
-    times = None
-    if "timestamp" in places:
+
+    def read_times() -> ParsedTimes | None:
+        if "timestamp" not in places:
+            return None
         clock = source.columns.pop(places["clock"]) if "clock" in places else None
-        times = parse_times(source.columns.pop(places["timestamp"]), wanted.day_first, clock)
+        return parse_times(source.columns.pop(places["timestamp"]), wanted.day_first, clock)
+
+    # Ids keep Python busy, and the other two columns NumPy, so they go well side by side.
+    with ThreadPoolExecutor(1) as pool:
+        numbers = pool.submit(
+            lambda: (read_times(), read_ratings(source, places["rating"], wanted))
+        )
+        item_ids, items = read_ids(source, places["item"], "item")
+        user_ids: list[RawId] = [None]
+        if "user" in places:
+            user_ids, users = read_ids(source, places["user"], "user")
+        else:
+            users = np.where(items < 0, -1, 0).astype(np.int32)
+        times, ratings = numbers.result()
+    pa.default_memory_pool().release_unused()
     titles = {role: table.title(place) for role, place in places.items()}
     return Entries(RatingColumns(user_ids, item_ids, users, items, ratings), times, source, titles)

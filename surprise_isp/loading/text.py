@@ -98,7 +98,12 @@ def _parts(
 
 
 def _as_column(cells: Sequence[str], kind: pa.DataType) -> pa.Array:
-    column = pa.array(cells, pa.string())
+    # `pa.array` would import pandas, which takes more time and memory than most files.
+    encoded = [cell.encode() for cell in cells]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    column = pa.StringArray.from_buffers(
+        len(cells), *map(pa.py_buffer, (offsets, b"".join(encoded)))
+    )
     return column.dictionary_encode() if kind == _CODED else column
 
 

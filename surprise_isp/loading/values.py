@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..data.ids import RawId
-from ..data.times import MISSING, as_floats
+from ..data.times import MISSING, as_floats, as_numpy
 from ..runtime.arrays import Floats, Ids
 from .cells import NUMBER, as_number, clean_id
 from .request import Request
@@ -35,18 +35,20 @@ class _Coded:
             kind = pa.large_string() if viewed else column.type.value_type
             column = column.cast(pa.dictionary(pa.int32(), kind))
         self.kind = column.type.value_type
-        self._chunks, self._length = column.unify_dictionaries().chunks, len(column)
-        self.values = [*(self._chunks[0].dictionary.to_pylist() if self._chunks else ()), None]
+        self._chunks, self._length = column.chunks, len(column)
+        # Unifying the chunks themselves would copy every row's code, so stand-ins are unified.
+        stand_ins = [_each_once(chunk.dictionary) for chunk in self._chunks]
+        unified = pa.chunked_array(stand_ins, pa.dictionary(pa.int32(), self.kind))
+        self._places = unified.unify_dictionaries().chunks
+        self.values = [*(self._places[0].dictionary.to_pylist() if self._places else ()), None]
 
     def spread(self, of_value: Any) -> Any:
         """Each row's element of an array that has one for each distinct value."""
         result, start = np.empty(self._length, of_value.dtype), 0
-        for chunk in filter(len, self._chunks):
+        for chunk, places in zip(self._chunks, self._places, strict=True):
             codes = chunk.indices.fill_null(-1) if chunk.indices.null_count else chunk.indices
-            # `to_numpy` would import pandas, which takes longer than reading a million rows.
-            of_value.take(
-                np.from_dlpack(codes), out=result[start : start + len(chunk)], mode="wrap"
-            )
+            own = of_value.take(np.append(as_numpy(places.indices), -1))
+            own.take(as_numpy(codes), out=result[start : start + len(chunk)], mode="wrap")
             start += len(chunk)
         return result
 
@@ -57,6 +59,12 @@ class _Coded:
         codes = self.spread(np.arange(len(self.values), dtype=np.int32))
         rows = np.flatnonzero(np.isin(codes, places))
         return (int(rows[0]), int(codes[rows[0]])) if len(rows) else None
+
+
+def _each_once(values: pa.Array) -> pa.DictionaryArray:
+    codes = pa.py_buffer(np.arange(len(values), dtype=np.int32))
+    indices = pa.Array.from_buffers(pa.int32(), len(values), [None, codes])
+    return pa.DictionaryArray.from_arrays(indices, values)
 
 
 def _coded(source: Source, place: int, role: str) -> _Coded:
