@@ -85,7 +85,7 @@ TEXT_FORMATS = {
     "zip": zipped({"a/README.md": "Hi", "a/r.csv": CSV, "__MACOSX/a/._r.csv": "x"}),
     "json lines": JSON_LINES,
     "gzipped json lines": gzip.compress(JSON_LINES, mtime=0),
-    "xlsx": workbook(ratings=SHEET),
+    "xlsx": workbook(about=[["Stars from 1 to 5"]], ratings=SHEET),
 }
 TYPED_FORMATS = {
     "parquet": written(FRAME.to_parquet),
@@ -160,6 +160,13 @@ def test_what_is_not_read_is_named(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("missing", ["NaN", '"n/a"', "null"])
+def test_a_missing_rating_in_json(read, missing):
+    line = f'{{"reviewerID": "NA", "asin": "a", "overall": {missing}}}\n'.encode()
+    with pytest.warns(UserWarning, match="2 row.* empty rating"):
+        assert triples(read(line + JSON_LINES + line)) == AS_TEXT
+
+
 def test_a_sheet_by_name_and_without_the_extra(read, monkeypatch):
     content = workbook(a=[[1, 2, 3]], b=RATINGS)
     assert triples(read(content, sheet="b")) == AS_TEXT
@@ -174,13 +181,16 @@ def test_a_sheet_by_name_and_without_the_extra(read, monkeypatch):
         (PIVOT.to_csv(), {}),
         (PIVOT.rename_axis(None).to_csv(sep=";", decimal=","), {}),
         (PIVOT.rename_axis("who").to_csv(na_rep="NA"), {}),
+        (FRAME.pivot_table("rating", "user", "item", margins=True).to_csv(), {}),
+        (PIVOT.to_csv(lineterminator=",\n"), {}),
         (PIVOT.fillna(0).to_csv(), {"unrated": 0}),
         (PIVOT.T.to_csv(), {"layout": "wide-by-item"}),
         (PIVOT.assign(age=30).to_csv(), {"skip_columns": "age"}),
         (PIVOT.assign(who=PIVOT.index).to_csv(index=False), {"user": "who"}),
     ],
-    ids=range(7),
+    ids=range(9),
 )
+@pytest.mark.filterwarnings("ignore:Left out the last")
 def test_matrices_in_files(read, content, options):
     with pytest.raises(ValueError, match='layout="wide"'):
         read(content)

@@ -15,7 +15,7 @@ from ..runtime.arrays import Flags, Floats
 # Sorts before every time, and before NaN where that counts as the oldest.
 UNREADABLE = -math.inf
 # How R, pandas, Excel and databases write a missing value.
-MISSING = re.compile(r"|na|<na>|#?n/a|nan|nat|null|none|\\n|0000-00-00.*", re.I)
+MISSING = re.compile(r"|na|<na>|#?n/a|nan|nat|null|none|\\n|0000-00-00[ :0]*", re.I)
 
 _NUMBER = r"^[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?$"
 _CLOCK = (
@@ -30,6 +30,8 @@ _ZONE_HOURS = {
     **{"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3},
 }
 _1973, _2100 = 1e8, 4.1e9
+# Spreadsheets count days from the end of 1899.
+_SERIAL_1970, _SERIAL_1990, _SERIAL_2050 = 25569, 32874, 54789
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -161,7 +163,7 @@ def _flags(array: Any) -> Flags:
 
 
 def _from_numbers(column: Any, values: Floats) -> ParsedTimes:
-    """Unix time in any unit from seconds to nanoseconds, or dates written as 20240131."""
+    """Unix time in any unit up to nanoseconds, a spreadsheet's days, or dates such as 20240131."""
     lowest, highest = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=0)
     if math.isinf(lowest) or math.isinf(highest):
         finite = np.isfinite(values)
@@ -174,6 +176,8 @@ def _from_numbers(column: Any, values: Floats) -> ParsedTimes:
         others = np.where((values == 0) | (values == -1), np.nan, values)
         if (least := np.fmin.reduce(others)) > 19e6:
             values, lowest = others, least
+    if _SERIAL_1990 < lowest <= highest < _SERIAL_2050:
+        return ParsedTimes(column, [((values - _SERIAL_1970) * 86400).round(3)])
     for per_day in (1, 1e4, 1e6):
         in_range = 19e6 * per_day < lowest <= highest < 21e6 * per_day
         if in_range and (dates := _compact_dates(values, per_day)) is not None:

@@ -10,9 +10,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
+from ..data.times import MISSING
 from .blocks import TextBlocks
 from .other_formats import JSON_DOCUMENT
 from .source import SAMPLE_ROWS, Roles, Source, Table, joined
+
+# Python's json module writes it, though it is no JSON.
+_NAN = re.compile(rb'(": ?)NaN(?=[,}])')
 
 
 def open_json_lines(blocks: TextBlocks) -> Table:
@@ -37,12 +41,14 @@ def _record(number: int, line: bytes) -> dict[str, Any]:
 
 
 def _type_of(role: str, sample: list[Any]) -> pa.DataType:
-    first = next((value for value in sample if value is not None), 0)
+    is_id = role not in ("rating", "timestamp")
+    present = (v for v in sample if v is not None and (is_id or not MISSING.fullmatch(str(v))))
+    first = next(present, 0)
     if isinstance(first, bool):
         return pa.bool_()
     if not isinstance(first, int | float):
         return pa.string()
-    if role in ("rating", "timestamp") or any(isinstance(value, float) for value in sample):
+    if not is_id or any(isinstance(value, float) for value in sample):
         return pa.float64()
     return pa.uint64() if any(isinstance(v, int) and v >= 2**63 for v in sample) else pa.int64()
 
@@ -52,8 +58,16 @@ def _read(blocks: TextBlocks, names: list[str], rows: list[list[Any]], roles: Ro
     types = {names[p]: _type_of(role, [row[p] for row in rows]) for p, role in roles.items()}
     options = pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore")
 
+    # Among numbers, a missing value that is written as text would be a change of type.
+    keys = (re.escape(json.dumps(name)) for name, kind in types.items() if kind == pa.float64())
+    markers = [re.compile(rf'({key}: ?)"(?i:{MISSING.pattern})"'.encode()) for key in keys]
+
     def parse(block: bytes) -> tuple[pa.Table, int]:
         whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
+        if b"NaN" in block:
+            block = _NAN.sub(rb"\1null", block)
+        for pattern in markers:
+            block = pattern.sub(rb"\1null", block)
         return pyarrow.json.read_json(pa.py_buffer(block), whole, options), len(block)
 
     parts: list[pa.Table] = []
@@ -64,9 +78,13 @@ def _read(blocks: TextBlocks, names: list[str], rows: list[list[Any]], roles: Ro
             n_rows, n_bytes, held = n_rows + len(part), n_bytes + size, held + part.nbytes
             blocks.require_room(n_rows / n_bytes, roles, held)
     except pa.ArrowInvalid as error:
-        problem = re.sub(
-            r"in row (\d+)", lambda m: f"in record {n_rows + int(m[1]) + 1}", str(error)
+        problem, _, row = str(error).rstrip(".").partition(" in row ")
+        where = (
+            f"in record {n_rows + int(row) + 1}"
+            if row.isdecimal()
+            else f"from record {n_rows + 1} on"
         )
-        raise ValueError(f"{problem.rstrip('.')}. Each key must keep one type.") from error
+        advice = " Each key must keep one type." * ("changed from" in problem)
+        raise ValueError(f"{problem}, {where}.{advice}") from error
     columns = {place: joined([part[names[place]] for part in parts]) for place in roles}
     return Source(columns, lambda row: f"{blocks.name}, record {row + 1}")

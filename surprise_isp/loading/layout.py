@@ -103,6 +103,7 @@ def _is_header(cells: Cells, below: list[Cells], wanted: Request) -> bool:
         return True
     named = count_known(cells[:1]) and cells[0] not in (r[0] for r in below)
     if wanted.is_matrix:
+        cells = cells if cells[-1] else cells[:-1]
         labels, values = numbers_in(cells[1:]), numbers_in([c for row in below for c in row[1:]])
         above = labels and values and max(labels) > 2 * max(values)
         over_ids = not cells[0] or (is_word(cells[0]) and numbers_in([row[0] for row in below]))

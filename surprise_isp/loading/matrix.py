@@ -1,6 +1,8 @@
 """A table with a row for each user and a column for each item, or the reverse."""
 
+import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,10 +15,12 @@ from .columns import chosen_places, place_of
 from .entries import Entries
 from .names import INDEX_NAMES, is_usual
 from .request import Request
-from .source import Source, Table
+from .source import Table
 from .values import read_ids, read_ratings
 
 _BYTES_PER_ENTRY = 60
+# The margins of a pivot table.
+_TOTAL = re.compile(r"(grand )?total|all|average|mean|sum", re.I)
 
 
 def read_matrix(table: Table, wanted: Request) -> Entries:
@@ -36,6 +40,8 @@ def read_matrix(table: Table, wanted: Request) -> Entries:
         place = _id_column(table, wanted, free, down, across)
         places |= {} if place is None else {down: place}
     body = [p for p in free if p not in places.values() and p < len(table.names) - table.n_index]
+    if body and _TOTAL.fullmatch(table.names[body[-1]]):
+        table.notes.append(f"Left out the last column, {table.title(body.pop())}.")
     if not body:
         raise table.refusal("no columns are left for the ratings.", "Is it a matrix?")
     source = table.read({p: role for role, p in places.items()} | dict.fromkeys(body, "rating"))
@@ -43,12 +49,23 @@ def read_matrix(table: Table, wanted: Request) -> Entries:
     def at(place: int, row: int) -> str:
         return f"{source.locate(row)}, {'column ' * table.has_header}{table.title(place)}"
 
-    n_rows, filled, values, n_entries = len(source.columns[body[0]]), [], [], 0
+    n_rows = len(source.columns[body[0]])
+    # Rows without ids are numbered from 0, as text if the table is.
+    kind = str if isinstance(table.labels[0], str) else int
+    if down in places:
+        row_ids, row_codes = read_ids(source, places[down], down)
+    else:
+        row_ids, row_codes = [kind(n) for n in range(n_rows)], np.arange(n_rows, dtype=np.int32)
+    totals = np.zeros(n_rows, np.bool_)
+    if row_ids and _TOTAL.fullmatch(str(row_ids[-1])):
+        totals = row_codes == len(row_ids) - 1
+        table.notes.append(f"Left out the last row, {row_ids[-1]!r}.")
+
+    filled, values, n_entries = [], [], 0
     for place in body:
-        cells = Source(source.columns, lambda row, place=place: at(place, row))  # type: ignore[misc]
-        ratings = read_ratings(cells, place, wanted)
+        ratings = read_ratings(replace(source, locate=partial(at, place)), place, wanted)
         # Markers are most of a matrix, and leave no more of a trace than its empty cells.
-        ratings[np.isin(ratings, wanted.markers)] = np.nan
+        ratings[np.isin(ratings, wanted.markers) | totals] = np.nan
         filled.append(np.flatnonzero(~np.isnan(ratings)))
         values.append(ratings[filled[-1]])
         n_entries += len(filled[-1])
@@ -57,12 +74,6 @@ def read_matrix(table: Table, wanted: Request) -> Entries:
     rows = np.concatenate(filled)[order]
     columns = np.repeat(np.arange(len(body)), list(map(len, filled)))[order]
 
-    # Rows without ids are numbered from 0, as text if the table is.
-    kind = str if isinstance(table.labels[0], str) else int
-    if down in places:
-        row_ids, row_codes = read_ids(source, places[down], down)
-    else:
-        row_ids, row_codes = [kind(n) for n in range(n_rows)], np.arange(n_rows, dtype=np.int32)
     labels = [clean_id(table.labels[place]) for place in body]
     code_of: dict[RawId, int] = {None: -1}
     codes = np.array([code_of.setdefault(label, len(code_of) - 1) for label in labels], np.int32)

@@ -1,6 +1,7 @@
 """Delimited text. pyarrow parses regular blocks, and the csv module those with uneven rows."""
 
 import csv
+import io
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +19,7 @@ from .layout import Layout, find_layout
 from .request import Request
 from .source import Cells, Roles, Source, Table, joined
 
-_HEAD_BYTES, _UNEVEN_ROWS = 2**20, 50_000
+_HEAD_LINES, _UNEVEN_ROWS = 1000, 50_000
 _RUN_ON = re.compile(r"[ \t,;|]\d")
 _LINE_END = re.compile(rb"\r\n?|\n")
 _CODED = pa.dictionary(pa.int32(), pa.string())
@@ -31,7 +32,7 @@ _TIME_TYPES = {
 
 
 def open_text(blocks: TextBlocks, wanted: Request) -> Table:
-    head = blocks.first[: blocks.first.find(b"\n", _HEAD_BYTES) + 1 or None]
+    head = b"".join(islice(io.BytesIO(blocks.first), _HEAD_LINES))
     layout = find_layout(head, wanted)
     width = layout.width
     rows = [cells for cells in layout.rows if len(cells) == width] or [

@@ -19,7 +19,7 @@ from .source import Source
 
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _ROUNDED = re.compile(r"\d\.\d+[eE]\+\d\d")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff\xad"))
 
 
 class _Coded:
@@ -100,16 +100,20 @@ def doubts_about(ids: list[RawId], role: str) -> list[str]:
     everything, notes = "".join(texts), []
     if "+" in everything and (rounded := next(filter(_ROUNDED.fullmatch, texts), None)):
         notes.append(f"The {role} {rounded!r} looks rounded by a spreadsheet, which merges ids.")
-    if " " in everything or not everything.isascii() or not everything.isprintable():
+    if re.search(r"[^!-~]|\.0", everything):
         seen: dict[str, str] = {}
-        looks = (unicodedata.normalize("NFC", text).translate(_INVISIBLE) for text in texts)
+        looks = (
+            unicodedata.normalize("NFC", text).translate(_INVISIBLE).removesuffix(".0")
+            for text in texts
+        )
         firsts = (
             seen.setdefault(" ".join(k.split()), t) for k, t in zip(looks, texts, strict=True)
         )
         if twins := [pair for pair in zip(firsts, texts, strict=True) if pair[0] != pair[1]]:
             notes.append(
-                f"{len(twins):,} {role} id(s) differ from another only in spacing or unseen "
-                f"characters, such as {twins[0][0]!a} and {twins[0][1]!a}. They are kept apart."
+                f"{len(twins):,} {role} id(s) differ from another only in spacing, unseen "
+                f"characters or a final .0, such as {twins[0][0]!a} and {twins[0][1]!a}. They are "
+                "kept apart."
             )
     return notes
 
@@ -143,7 +147,9 @@ def read_ratings(source: Source, place: int, wanted: Request) -> Floats:
     numbers = np.array([_number(value, wanted.unrated) for value in values])
     problems = dict.fromkeys(
         np.flatnonzero(np.isinf(numbers)).tolist(),
-        'is not a finite number. If it means "not rated", give it as unrated= (--unrated).',
+        'is not a finite number. If it means "not rated", give it as unrated= (--unrated).'
+        + " Leave out a column that holds no ratings with skip_columns= (--skip-column)."
+        * wanted.is_matrix,
     )
     commas = {n: v.strip() for n, v in enumerate(values) if isinstance(v, str) and "," in v}
     if wanted.decimal == ".":
