@@ -78,15 +78,20 @@ def open_feather(name: str, file: IO[bytes]) -> Table:
 
     whole = pyarrow.ipc.open_file(file)
 
+    def checked(rows: Any) -> Any:
+        """Arrow trusts the offsets in a file, and a damaged one would crash the process."""
+        rows.validate(full=True)
+        return rows
+
     def head() -> list[tuple[Any, ...]]:
-        return _rows(whole.get_batch(0)) if whole.num_record_batches else []
+        return _rows(checked(whole.get_batch(0))) if whole.num_record_batches else []
 
     def columns(places: list[int]) -> Iterable[pa.ChunkedArray]:
         options = pyarrow.ipc.IpcReadOptions(included_fields=sorted(places))
         reader = pyarrow.ipc.open_file(file, options=options)
         if n_batches := reader.num_record_batches:
             require_room(name, n_batches * reader.get_batch(0).num_rows, len(places))
-        table = reader.read_all()
+        table = checked(reader.read_all())
         return [table.column(sorted(places).index(place)) for place in places]
 
     return _table(name, whole.schema.names, head, columns)

@@ -61,8 +61,12 @@ def _naming(name: str) -> Iterator[None]:
     """Puts the source's name before an error that lacks it."""
     try:
         yield
+    except pa.ArrowMemoryError as error:
+        raise MemoryError(
+            f"Reading {name} failed, so it is too large or damaged: {error}"
+        ) from error
     except (ValueError, pa.ArrowException, *_DAMAGE) as error:
-        if isinstance(error, MemoryError) or str(error).startswith(name):
+        if str(error).startswith(name):
             raise
         joint = ", " if str(error).startswith("line ") else ": "
         damaged = "" if type(error) is ValueError else "it cannot be read, and may be damaged. "
@@ -157,8 +161,10 @@ def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
         raise ValueError(f"it holds {len(members)} files, {names}. Unzip it, and give one of them.")
     try:
         return archive.open(members[0])
-    except RuntimeError as error:
-        raise ValueError(f"it cannot be unzipped here: {error}.") from error
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(
+            f"it cannot be unzipped, and may be damaged or encrypted: {error}."
+        ) from error
 
 
 def _open_folder(folder: Path, wanted: Request) -> Table:

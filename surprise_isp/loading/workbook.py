@@ -2,6 +2,8 @@
 
 import csv
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from ..runtime.checks import one_of
@@ -18,22 +20,28 @@ def sheet_as_csv(file: IO[bytes], name: str | None) -> io.BytesIO:
         import openpyxl
     except ImportError as error:
         raise ImportError('Reading .xlsx needs pip install "surprise-isp[xlsx]".') from error
-    text = io.StringIO()
-    try:
+    with _damage_named():
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        for sheet in book.worksheets:
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        for sheet in sheets.values():
             # Some programs write a wrong size, which would cut the sheet short.
             sheet.reset_dimensions()
-        tables = [sheet.title for sheet in book.worksheets if _holds_a_table(sheet)]
-        if name is None and len(tables) > 1:
-            raise ValueError(f"it has the sheets {tables}. Choose one with sheet= (--sheet).")
-        if name is not None:
-            tables = [one_of("sheet", name, [sheet.title for sheet in book.worksheets])]
-        if book.worksheets:
-            chosen = book[tables[0]] if tables else book.worksheets[0]
-            rows = list(chosen.iter_rows(values_only=True))
-            width = max(map(len, rows), default=0)
-            csv.writer(text).writerows([*row, *[None] * (width - len(row))] for row in rows)
-    except (LookupError, SyntaxError, TypeError) as error:
+        tables = [title for title, sheet in sheets.items() if _holds_a_table(sheet)]
+    if name is None and len(tables) != 1:
+        raise ValueError(
+            f"it has the sheets {[*sheets]}. Choose one with a table: sheet= (--sheet)."
+        )
+    chosen = sheets[tables[0] if name is None else one_of("sheet", name, sheets)]
+    with _damage_named():
+        rows = list(chosen.iter_rows(values_only=True))
+    text, width = io.StringIO(), max(map(len, rows), default=0)
+    csv.writer(text).writerows([*row, *[None] * (width - len(row))] for row in rows)
+    return io.BytesIO(text.getvalue().encode())
+
+
+@contextmanager
+def _damage_named() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, RuntimeError, SyntaxError, TypeError, ValueError) as error:
         raise ValueError(f"the workbook is damaged: {error}") from error
-    return io.BytesIO(text.getvalue().encode("utf-8-sig"))
