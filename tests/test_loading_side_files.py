@@ -39,7 +39,7 @@ BOOKS = (
 def test_a_film_sites_export(saved):
     expected = {"tt21": (5, 1704067200), "tt22": (2, None), "tt99": (3, 1704153600)}
     assert saved(FILMS, "tt{}").history("side.csv") == expected
-    assert saved(FILMS, "tt{}", timestamp=False).history("side.csv")["tt21"] == 5
+    assert saved(FILMS, "tt{}", timestamp_column=False).history("side.csv")["tt21"] == 5
     # The running times are ids of this model, by chance.
     with pytest.raises(ValueError, match="none of the model's items"):
         saved(FILMS).history("side.csv")
@@ -56,7 +56,7 @@ def test_history_columns_by_option(saved):
     content = "a_id,b_id,liking\n21,22,4\n"
     with pytest.raises(ValueError, match=r"(?s)'a_id' and 'b_id' each hold.*--item-column"):
         saved(content).history("side.csv")
-    assert saved(content, item="b_id", rating=2).history("side.csv") == {"22": 4}
+    assert saved(content, item_column="b_id", rating_column=2).history("side.csv") == {"22": 4}
     with pytest.warns(UserWarning, match="the model's scale is 1 to 5"):
         saved("21,9\n").history("side.csv")
 
@@ -105,3 +105,9 @@ def test_options_on_the_command_line(saved):
     assert "2 ratings, 2 users, 2 items" in run(f"fit wide.csv -o m {options}").stdout
     Path("bare.csv").write_text(CSV.partition("\n")[2])
     assert "'101', '102'" in run("fit bare.csv -o m").stderr
+
+
+@pytest.mark.parametrize("command", main.commands.values(), ids=main.commands)
+def test_reading_options_shadow_none_of_a_commands_own(command):
+    names = [parameter.name for parameter in command.params]
+    assert len(set(names)) == len(names)

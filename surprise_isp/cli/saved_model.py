@@ -11,6 +11,7 @@ import click
 from ..algorithms.catalog import load
 from ..data.ids import IdMap, RawId
 from ..data.trainset import id_maps
+from ..loading.request import ROLES
 from ..writing import without_guard
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -18,7 +19,6 @@ model_argument = click.argument("model", type=INPUT)
 titles_option = click.option(
     "--titles", type=INPUT, help="A file of item ids and names, to show the names as well."
 )
-_ROLES = ("user", "item", "rating", "timestamp")
 _INTEGER = re.compile(r"[-+]?\d{1,100}(\.0*)?", re.ASCII)
 
 
@@ -43,8 +43,11 @@ class SavedModel:
         """The `options` are those that `text_options` adds to a command."""
         self.algo = load(path)
         self.users, self.items = id_maps(self.algo.trainset)
-        title_columns = {"item": options.pop("title_id", None), "title": options.pop("title", None)}
-        self._chosen = {role: options.pop(role, None) for role in _ROLES}
+        self._chosen = {role: options.pop(f"{role}_column", None) for role in ROLES}
+        title_columns = {
+            "item": options.pop("title_id_column", None),
+            "title": options.pop("title_column", None),
+        }
         self._options = options
         self._known = {"user": partial(_holds, self.users), "item": partial(_holds, self.items)}
         self.titles = None

@@ -15,7 +15,7 @@ from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 from ..data.dataset import columns_of, describe, describe_columns
 from ..data.synthetic import make_ratings
 from ..loading.ratings import load_ratings
-from ..loading.request import LAYOUTS, NO_RATINGS, Choice
+from ..loading.request import LAYOUTS, NO_RATINGS, ROLES, Choice
 from ..runtime.checks import unknown_name
 from .reporting import note
 
@@ -43,12 +43,13 @@ def _column_option(flag: str, name: str, what: str) -> _Decorator:
     return _option(flag, name, convert=_choice, metavar="NAME", help=help_text)
 
 
+def _column_options(suffix: str) -> list[_Decorator]:
+    """Each one's keyword is its role with the suffix."""
+    described = {role: f"{role} column" for role in ROLES} | {"timestamp": "time column (or none)"}
+    return [_column_option(f"--{r}-column", r + suffix, what) for r, what in described.items()]
+
+
 _SHARED_OPTIONS: list[_Decorator] = [
-    *(
-        _column_option(f"--{role}-column", role, f"{role} column")
-        for role in ("user", "item", "rating")
-    ),
-    _column_option("--timestamp-column", "timestamp", "time column (or none)"),
     click.option(
         "--unrated",
         multiple=True,
@@ -73,8 +74,10 @@ def _with_options(command: _F, options: list[_Decorator]) -> _F:
 def text_options(command: _F) -> _F:
     """Adds the keywords of `SavedModel`, which say how to read a history, pairs and titles."""
     options = [
-        _column_option("--title-column", "title", "column of names in --titles"),
-        _column_option("--title-id-column", "title_id", "column of item ids in --titles"),
+        # These commands have a `user` and an `item` of their own.
+        *_column_options("_column"),
+        _column_option("--title-column", "title_column", "column of names in --titles"),
+        _column_option("--title-id-column", "title_id_column", "column of item ids in --titles"),
     ]
     return _with_options(command, options)
 
@@ -82,6 +85,7 @@ def text_options(command: _F) -> _F:
 def reading_options(command: _F) -> _F:
     """Adds the keywords of `load_ratings`."""
     options = [
+        *_column_options(""),
         click.option(
             "--scale",
             "rating_scale",

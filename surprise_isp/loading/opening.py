@@ -183,8 +183,11 @@ def _open_folder(folder: Path, wanted: Request) -> Table:
 
     if other := next((path for path in paths if path.suffix != paths[0].suffix), None):
         raise unlike(other)
-    with open_table(paths[0], wanted) as first:
+    with open_table(paths[0], wanted) as first, open_table(paths[-1], wanted) as last:
         rows = first.rows
+    # Before the columns are looked for in what may be a table of titles.
+    if last.names != first.names:
+        raise unlike(paths[-1])
     keys = sorted({part.partition("=")[0] for p in paths for part in p.parent.parts if "=" in part})
     if keys:
         first.notes.append(f"Columns that only the folders' names hold are not read: {keys}.")

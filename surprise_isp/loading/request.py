@@ -7,6 +7,7 @@ from .cells import NUMBER, as_number
 
 # A column's name or position. False means that there is no such column.
 Choice = str | int | None
+ROLES = ("user", "item", "rating", "timestamp")
 LAYOUTS = ("long", "wide", "wide-by-item")
 NO_RATINGS = (
     "For clicks or purchases, use an implicit-feedback library such as implicit or LensKit."
