@@ -149,7 +149,7 @@ def test_a_folder_of_parts(tmp_path, kind):
         ("<!DOCTYPE html>\n<html>", "web page"),
         ("1:\n" + lines("{0},{2},2005-01-01"), "Netflix Prize"),
         ("user,item\n1,2\n", "no ratings.*implicit"),
-        (workbook(a=SHEET, b=SHEET), r"\['a', 'b'\].*sheet="),
+        (workbook(a=SHEET, b=SHEET), r"'a', 'b'.*sheet="),
         (b"{'user': 1}\n", "line 1: JSON Lines"),
         (JSON_LINES * 6 + b'{"asin": 5}\n', "asin.*record 361.*one type"),
     ],
@@ -209,6 +209,8 @@ def test_matrices_in_frames(read):
         load_ratings(PIVOT.T, layout="wide")
     with pytest.raises(ValueError, match="usual name"):
         load_ratings(PIVOT.iloc[:, :3])
+    with pytest.raises(ValueError, match='layout="wide"'):
+        load_ratings(PIVOT.to_numpy() * 200)
 
 
 def test_a_matrix_without_ids(read):

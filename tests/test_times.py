@@ -160,6 +160,12 @@ def test_time_columns_of_frames(kind):
     np.testing.assert_array_equal(times, [MIDNIGHT, np.nan, MIDNIGHT + 86400])
 
 
+def test_periods_begin_at_their_first_moment():
+    days = pd.period_range("2024-01-31", periods=2, freq="D")
+    frame = pd.DataFrame({"user": [1, 2], "item": 1, "rating": 4, "date": days})
+    assert columns_of(load_ratings(frame)).times.tolist() == [MIDNIGHT, MIDNIGHT + 86400]
+
+
 def test_surprises_datasets_parse_times_only_on_request(tmp_path, monkeypatch):
     path = tmp_path / "ratings"
     path.write_text(f"a b 1 {NOON:.0f}\nc d 2 {MIDNIGHT:.0f}\n")

@@ -22,6 +22,7 @@ _CLOCK = (
     r"(?s)^(?P<before>.*?)T?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"[\s\x{a0}\x{202f}]*(?P<half>[AaPp]\.?[Mm]\b\.?)?(?P<after>.*)$"
 )
+_COMPACT_CLOCK = r"T(\d\d)(\d\d)(\d\d)"
 _NUMERIC_DATE = re.compile(r"(?<![\d:+-])(\d{4}|\d\d?)([-/. ]) ?(\d\d?)(?:\2|,) ?(\d{4}|\d\d?)\b")
 # dateutil reads GMT+0100 as an hour behind, as POSIX does; JavaScript means an hour ahead.
 _BEFORE_OFFSET = re.compile(r"\b(GMT|UTC)\s*(?=[-+]\d)|\(\D*\)$|\[.*\]$")
@@ -232,6 +233,8 @@ def _from_text(column: Any, day_first: bool | None) -> ParsedTimes:
     if not len(texts):
         return from_numbers
 
+    if matches(texts[:20], _COMPACT_CLOCK).any():
+        texts = pc.replace_substring_regex(texts, _COMPACT_CLOCK, r"T\1:\2:\3")
     parts = pc.extract_regex(texts, _CLOCK)
     before, *clock, half, after = parts.flatten()
     hour, minute, second = (np.nan_to_num(decimals(part)) for part in clock)

@@ -117,13 +117,17 @@ def _by_position(table: Table, wanted: Request, found: Places) -> Places:
 
     first = columns[found[guessed[0]]]
     numbers = [values for place in spare if (values := numbers_in(columns[place]))]
+    # Larger numbers are no ratings, unless they are a matrix's or follow an index.
+    rivals = [
+        v for v in numbers if max(v) <= 100 or len(numbers) > 2 or len({*first}) == len(first)
+    ]
     if "rating" in guessed and are_times(columns[found["rating"]]):
         problem = "the ratings look like times"
     elif spare and "user" not in wanted.roles and "rating" in guessed:
         problem = "more columns than expected"
     elif spare and "user" in guessed and not wanted.known and counts_up(first):
         problem = "the first column may number the rows"
-    elif "rating" in guessed and any(max(v) <= 100 or len({*first}) == len(first) for v in numbers):
+    elif "rating" in guessed and rivals:
         problem = "more than one column could be the rating"
     else:
         if spare and len(guessed) > 1:

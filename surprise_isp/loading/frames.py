@@ -37,6 +37,9 @@ def _table(
 def _as_arrow(values: Any, role: str, where: str) -> pa.ChunkedArray:
     if isinstance(values, pa.ChunkedArray):
         return values
+    if role == "timestamp" and str(getattr(values, "dtype", "")).startswith("period"):
+        # Arrow would keep only the number of each period.
+        values = values.array.to_timestamp()
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError) as error:
