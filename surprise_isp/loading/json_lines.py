@@ -15,9 +15,6 @@ from .blocks import TextBlocks
 from .other_formats import JSON_DOCUMENT
 from .source import SAMPLE_ROWS, Roles, Source, Table, joined
 
-# Python's json module writes it, though it is no JSON.
-_NAN = re.compile(rb'(": ?)NaN(?=[,}])')
-
 
 def open_json_lines(blocks: TextBlocks) -> Table:
     lines = (each for each in enumerate(io.BytesIO(blocks.first), 1) if each[1].strip())
@@ -58,17 +55,20 @@ def _read(blocks: TextBlocks, names: list[str], rows: list[list[Any]], roles: Ro
     types = {names[p]: _type_of(role, [row[p] for row in rows]) for p, role in roles.items()}
     options = pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore")
 
-    # Among numbers, a missing value that is written as text would be a change of type.
-    keys = (re.escape(json.dumps(name)) for name, kind in types.items() if kind == pa.float64())
-    markers = [re.compile(rf'({key}: ?)"(?i:{MISSING.pattern})"'.encode()) for key in keys]
+    # Python's NaN is no JSON, and "n/a" among numbers would be a change of type.
+    keys = "|".join(re.escape(json.dumps(n)) for n, kind in types.items() if kind == pa.float64())
+    missing = re.compile(rf'(":\s*)NaN\b|((?:{keys or "$^"}):\s*)"(?i:{MISSING.pattern})"'.encode())
 
     def parse(block: bytes) -> tuple[pa.Table, int]:
-        whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-        if b"NaN" in block:
-            block = _NAN.sub(rb"\1null", block)
-        for pattern in markers:
-            block = pattern.sub(rb"\1null", block)
-        return pyarrow.json.read_json(pa.py_buffer(block), whole, options), len(block)
+        def read(text: bytes) -> pa.Table:
+            whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+            return pyarrow.json.read_json(pa.py_buffer(text), whole, options)
+
+        try:
+            return read(block), len(block)
+        except pa.ArrowInvalid:
+            # Searching every block for them would take as long as parsing it.
+            return read(missing.sub(rb"\1\2null", block)), len(block)
 
     parts: list[pa.Table] = []
     n_rows = n_bytes = held = 0
