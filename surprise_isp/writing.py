@@ -25,17 +25,26 @@ def without_guard(cell: str) -> str:
 def _write_arrow(open_writer: Any, batches: Iterable[Columns], file: IO[bytes]) -> None:
     import pyarrow as pa
 
+    def as_array(cells: list[Any]) -> Any:
+        try:
+            return pa.array(cells)
+        except OverflowError:
+            # Hashed ids use all 64 bits.
+            return pa.array(cells, pa.uint64())
+
     with ExitStack() as stack:
-        writer = None
+        writer, schema = None, None
         for columns in batches:
             try:
-                table = pa.table(columns)
+                table = pa.table({name: as_array(cells) for name, cells in columns.items()})
+                table = table.cast(schema) if schema and table.num_rows else table
             except (pa.ArrowException, OverflowError) as error:
                 raise ValueError(
                     f"Ids must all have one type, except in .jsonl: {error}"
                 ) from error
             # An empty batch has no types to give the file.
             if table.num_rows:
+                schema = table.schema
                 writer = writer or stack.enter_context(open_writer(file, table.schema))
                 writer.write_table(table)
         if writer is None:
