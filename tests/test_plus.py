@@ -23,7 +23,7 @@ def estimates(algo, pairs):
 
 
 def rounds_of(ratings):
-    return list(examples.rounds(ratings.by_user, ratings.by_item.sizes, np.random.default_rng(0)))
+    return list(examples.rounds(ratings, np.random.default_rng(0)))
 
 
 def test_no_rating_informs_its_own_terms(fold):

@@ -15,6 +15,7 @@ import numpy as np
 cdef enum:
     CHUNK = 64
     AHEAD = 8
+    FEW = 12
     # Passes of coordinate descent that leave an error well below a factor's uncertainty.
     FULL_PASSES = 12
 
@@ -131,6 +132,51 @@ cdef void solve(
         x[k] += prior[k]
 
 
+cdef inline double dot(const float* a, const float* b) noexcept nogil:
+    cdef float sums[8]
+    cdef Py_ssize_t k
+    for k in range(8):
+        sums[k] = a[k] * b[k] + a[k + 8] * b[k + 8]
+        sums[k] += a[k + 16] * b[k + 16] + a[k + 24] * b[k + 24]
+    return ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]))
+
+
+cdef wide step_of_few(
+    const float* others, const int32_t* ids, const double* residuals, Py_ssize_t n,
+    const float* prior, const double* penalties, double noise, Py_ssize_t fixed, only_floats own,
+) noexcept nogil:
+    """A few ratings hardly couple the factors: one step along the scaled gradient is enough."""
+    cdef float gradient[WIDTH]
+    cdef float stiffness[WIDTH]
+    cdef float diagonal[WIDTH]
+    cdef float direction[WIDTH]
+    cdef const float* other
+    cdef Py_ssize_t t, k
+    cdef float miss, length
+    cdef double curvature = 1e-30
+    for k in range(WIDTH):
+        stiffness[k] = diagonal[k] = <float>penalties[k]
+        gradient[k] = stiffness[k] * (prior[k] - own[k])
+    for t in range(n):
+        other = others + 2 * WIDTH * <Py_ssize_t>ids[t]
+        miss = <float>(residuals[t] - dot(other, own))
+        for k in range(WIDTH):
+            gradient[k] += miss * other[k] - other[WIDTH + k] * own[k]
+            stiffness[k] += other[WIDTH + k]
+            diagonal[k] += other[WIDTH + k] + other[k] * other[k]
+    for k in range(WIDTH):
+        direction[k] = gradient[k] / diagonal[k]
+        own[WIDTH + k] = <float>noise / diagonal[k]
+    direction[fixed] = own[WIDTH + fixed] = 0
+    for t in range(n):
+        curvature += dot(others + 2 * WIDTH * <Py_ssize_t>ids[t], direction) ** 2
+    for k in range(WIDTH):
+        stiffness[k] *= direction[k]
+    length = <float>(dot(gradient, direction) / (curvature + dot(stiffness, direction)))
+    for k in range(WIDTH):
+        own[k] += length * direction[k]
+
+
 def improve(
     CSR rows not None,
     const float[:, ::1] others,
@@ -148,10 +194,17 @@ def improve(
     cdef Py_ssize_t row, k
     with nogil:
         for row in range(start, stop):
+            if rows.size(row) <= FEW:
+                step_of_few(
+                    &others[0, 0], &rows.indices[0] + rows.indptr[row],
+                    &rows.data[0] + rows.indptr[row], rows.size(row), &priors[row, 0],
+                    &penalties[0], noise, fixed, &own[row, 0],
+                )
+                continue
             build(rows, row, &others[0, 0], &penalties[0], fixed, &system)
             for k in range(WIDTH):
                 x[k] = own[row, k]
-            solve(&system, &penalties[0], &priors[row, 0], 1 + (rows.size(row) > 8), x)
+            solve(&system, &penalties[0], &priors[row, 0], 1 + (rows.size(row) > 50), x)
             for k in range(WIDTH):
                 own[row, k], own[row, WIDTH + k] = <float>x[k], <float>(noise * system.pivots[k])
 

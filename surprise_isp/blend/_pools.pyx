@@ -7,7 +7,7 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from ..data._csr cimport CSR
-from ..runtime._portable cimport prefetch, wide
+from ..runtime._portable cimport only_doubles, prefetch, wide
 from ..runtime._select cimport Selector
 from ..scoring._scorer cimport MOST_SINGLE_RESULTS, Job, Result, Rule, Scorer, Trace
 from ..similarity._kernel cimport Row, RowCache
@@ -23,7 +23,7 @@ cpdef enum Source:
     KL
 
 cdef enum:
-    LANES = 8
+    LANES = 32
 
 
 cdef inline double raised(double similarity, int power) noexcept nogil:
@@ -33,26 +33,35 @@ cdef inline double raised(double similarity, int power) noexcept nogil:
     return weight * (weight if power >= 8 else 1)
 
 
+cdef inline void add_lanes(
+    const double* sims, const double* values, Py_ssize_t n, int power, only_doubles totals,
+    only_doubles weights,
+) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(n):
+        totals[lane] += raised(sims[lane], power) * values[lane]
+        weights[lane] += raised(sims[lane], power)
+
+
 cdef wide weighted_sums(
     const double* sims, const double* values, Py_ssize_t n, int power, Result* result
 ) noexcept nogil:
     """A fixed number of partial sums vectorises, and gives the same bits at any vector width."""
     cdef double totals[LANES]
     cdef double weights[LANES]
-    cdef double weight
-    cdef Py_ssize_t t, lane, whole = n // LANES
-    for lane in range(LANES):
+    cdef Py_ssize_t start = 0, lane, used = min(n, <Py_ssize_t>LANES)
+    for lane in range(used):
         totals[lane] = weights[lane] = 0
-    for t in range(whole):
-        for lane in range(LANES):
-            weight = raised(sims[t * LANES + lane], power)
-            totals[lane] += weight * values[t * LANES + lane]
-            weights[lane] += weight
+    while start < n:
+        if power == 2:
+            add_lanes(sims + start, values + start, min(n - start, used), 2, totals, weights)
+        elif power == 4:
+            add_lanes(sims + start, values + start, min(n - start, used), 4, totals, weights)
+        else:
+            add_lanes(sims + start, values + start, min(n - start, used), 8, totals, weights)
+        start += LANES
     result[0] = Result(0, 0, <int32_t>n, 0)
-    for t in range(whole * LANES, n):
-        result.estimate += raised(sims[t], power) * values[t]
-        result.weight += raised(sims[t], power)
-    for lane in range(LANES):
+    for lane in range(used):
         result.estimate += totals[lane]
         result.weight += weights[lane]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data._csr import CSR
+from ..data.ratings import Ratings
 from ..runtime.arrays import Flags, Floats, Ids, Positions
 
 # A round holds out a tenth of some users' ratings. Rounds go on until there are enough examples.
@@ -20,22 +21,28 @@ _SHORT = np.array([0, 1, 1, 2, 3, 3, 5, 10])
 _PER_HISTORY, _HISTORIES_PER_ROUND = 3, 0.15
 # In each round this share of the items is thinned, but no item with over this share of ratings.
 _THINNED_ITEMS, _LARGEST_THINNED, _PER_THINNED = 0.02, 0.002, 10
+# Where there are times, the first round also hides this share of the ratings, the latest.
+_LATEST = 0.1
 
 
 class Round(NamedTuple):
-    """Flags over the ratings: those that the features may not see, and the examples among them."""
+    """Flags over the ratings: those that the features may not see, and the examples among them.
+
+    `latest` flags the examples that come after all that is seen, if the ratings have a present.
+    """
 
     hidden: Flags
     asked: Flags
+    latest: Flags | None
 
 
 def n_rounds(n_ratings: int) -> int:
     return min(_PARTS, -(-_ENOUGH * _PARTS // n_ratings)) if n_ratings > 1 else 0
 
 
-def rounds(by_user: CSR, item_counts: Positions, rng: "np.random.Generator") -> Iterator[Round]:
+def rounds(ratings: Ratings, rng: "np.random.Generator") -> Iterator[Round]:
     """No rating is in the held-out tenth of two rounds."""
-    n = by_user.n_entries
+    by_user, item_counts, n = ratings.by_user, ratings.by_item.sizes, ratings.by_user.n_entries
     parts = rng.integers(0, _PARTS, n, np.int8)
     share = min(1.0, _PARTS * _MOST_PER_ROUND / n)
     for part in range(n_rounds(n)):
@@ -50,8 +57,20 @@ def rounds(by_user: CSR, item_counts: Positions, rng: "np.random.Generator") -> 
             beyond_kept >= 0,
             (beyond_kept >= 0) & (beyond_kept < _PER_THINNED),
         )
+        latest = None
+        if ratings.times and ratings.times.shared_present:
+            latest = _latest(ratings.times.seconds) if part == 0 else np.zeros(n, np.bool_)
+            hidden |= latest
+            latest[latest] = rng.random(np.count_nonzero(latest)) < share
+            asked |= latest
         if asked.any() and not hidden.all():
-            yield Round(hidden, asked)
+            yield Round(hidden, asked, latest)
+
+
+def _latest(seconds: Floats) -> Flags:
+    sample = np.nan_to_num(seconds[:: len(seconds) // _MOST_PER_ROUND + 1], nan=-np.inf)
+    latest: Flags = seconds > np.quantile(sample, 1 - _LATEST, method="lower")
+    return latest
 
 
 def _places_within(groups: Ids) -> Floats:
@@ -78,7 +97,7 @@ def questions(kept: CSR, users: Ids, rng: "np.random.Generator") -> Questions:
     distinct, firsts, row_of, counts = np.unique(users, True, True, True)
     whole = kept.take(distinct)
     n_short = int(_HISTORIES_PER_ROUND * len(users))
-    lengths, owners = rng.choice(_SHORT, n_short), rng.integers(0, max(1, len(distinct)), n_short)
+    lengths, owners = rng.choice(_SHORT, n_short), rng.choice(row_of, n_short)
     shorter = lengths < whole.sizes[owners]
     lengths, owners = lengths[shorter], owners[shorter]
 

@@ -10,7 +10,7 @@ from ..data.baselines import BaselineOptions
 from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
 from ..runtime._cache import CacheBudget
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Flags, Floats, Ids
 from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES
 from .engine import Blend
 from .examples import Round, n_rounds, questions, rounds
@@ -28,6 +28,7 @@ _FEATURE_TERMS = [
 WEIGHTS_SHAPE = len(_FEATURE_TERMS), N_GATES
 # An example with a short history repeats a rating that is an example already.
 _SHORT_WEIGHT = 0.5
+_STRAY_WEIGHT, _MOST_LATEST = 0.02, 30
 # For the progress bar: the rest of a round takes about as long as this many sweeps.
 _ROUND_STEPS = 8
 
@@ -57,7 +58,7 @@ class Learner:
     def _learn_weights(self) -> tuple[Floats, Floats]:
         rng, weights = np.random.default_rng(self.seed), np.zeros(WEIGHTS_SHAPE)
         typical, found = None, []
-        for each in rounds(self.ratings.by_user, self.ratings.by_item.sizes, rng):
+        for each in rounds(self.ratings, rng):
             examples, typical = self.examples(each, typical, rng)
             found.append(examples)
             self.advance(_ROUND_STEPS)
@@ -88,6 +89,9 @@ class Learner:
         weights = np.where(np.arange(len(rows)) < len(owners), 1, _SHORT_WEIGHT) * (
             (rows & items) >= 0
         )
+        if held_out.latest is not None:
+            is_latest = held_out.latest[held_out.asked]
+            weights *= _worth_over_time(owners, is_latest, rest, asked.indices)[behind]
         features = UserFeatures(source, oriented.history_side(histories), self.n_threads)
         sums = features.sums(rows, items, self.n_threads)
         if typical is None:
@@ -99,6 +103,18 @@ class Learner:
         )
         misses = (asked.data[behind] - source.mean) / unit - leads
         return Examples(described, gates, misses, weights, owners[behind]), typical
+
+
+def _worth_over_time(users: Ids, is_latest: Flags, rest: Ratings, items: Ids) -> Floats:
+    """How much each example says about the future.
+
+    An id that is unknown by chance is an obscure one, unlike those that will arrive. The latest
+    ratings show what new items are like, but they come from few users, so each has a limited say.
+    """
+    per_user = np.bincount(users, is_latest)[users]
+    worth = np.where(is_latest, np.minimum(1, _MOST_LATEST / np.maximum(per_user, 1)), 1.0)
+    by_chance = (rest.by_user.sizes[users] == 0) | ((rest.by_item.sizes[items] == 0) & ~is_latest)
+    return np.where(by_chance, _STRAY_WEIGHT * worth, worth)
 
 
 def _typical(weights: Floats) -> float:
