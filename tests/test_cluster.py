@@ -5,6 +5,7 @@ from pathlib import Path
 
 import joblib
 import pandas as pd
+import psutil
 import pytest
 import surprise
 from click.testing import CliRunner
@@ -23,6 +24,8 @@ from surprise_isp import (
     write_recommendations,
 )
 from surprise_isp.cli import main
+from surprise_isp.runtime.memory import available_bytes
+from surprise_isp.runtime.threads import default_threads
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +34,7 @@ def client():
     # Without a dashboard the scheduler still opens an HTTP port, by default on every interface.
     loopback["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=2e9, **loopback) as cluster,
         Client(cluster, set_as_default=False) as connected,
     ):
         yield connected
@@ -160,3 +163,19 @@ def test_the_command_line(client, fold, tmp_path):
     assert stored_rows(tmp_path / "lists") == rows_of(algo, 10)
     output = CliRunner().invoke(main, ["compare", "--algo", "ISP", *scheduler]).stdout
     assert f"{compare([ISP()], make_ratings()).summary()[0]['rmse']:.4f}" in output
+
+
+def test_a_worker_keeps_to_its_threads_and_its_memory(client):
+    assert client.submit(default_threads, pure=False).result() == 1
+    assert client.submit(available_bytes, pure=False).result() < 2 * 10**9
+    # Surprise's matrices would take 3.5 GB, which the machine has and the worker has not.
+    data, algos = make_ratings(12_000, 50, 60_000), [surprise.KNNBasic(verbose=False), ISP()]
+    with pytest.warns(UserWarning, match="Skipped KNNBasic"):
+        assert list(compare(algos, data, cv=2, client=client).skipped) == ["KNNBasic"]
+
+
+def test_a_local_cluster_leaves_the_caller_its_cores(client):
+    if "OMP_NUM_THREADS" in psutil.Process().environ():
+        pytest.skip("the limit is the user's own")
+    assert os.environ["OMP_NUM_THREADS"] == "1", "Dask no longer leaks it"
+    assert default_threads() == joblib.cpu_count()

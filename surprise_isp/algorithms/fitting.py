@@ -119,7 +119,7 @@ class Fittable(AlgoBase, ABC):
 
     def _state_of(self, trainset: Trainset, model: Model, learned: Any) -> FittedState:
         unset = {} if self._uses_baselines(model.options) else {"bu": None, "bi": None}
-        return FittedState(trainset, replace(model, learned=learned), unset)
+        return FittedState(trainset, model.with_learned(learned), unset)
 
     def _adopt(self, state: FittedState) -> None:
         if not self._overrides("compute_baselines", "compute_similarities"):

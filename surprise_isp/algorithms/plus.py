@@ -1,6 +1,7 @@
 """ISPPlus."""
 
 import copy
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -8,10 +9,12 @@ from surprise.utils import get_rng
 
 from ..blend.engine import Blend, BlendEngine
 from ..blend.features import FeatureSource, UserFeatures, residuals_of
+from ..blend.folding import folded
 from ..blend.learning import Learner, n_steps
 from ..blend.stored import pack_blend, unpack_blend
 from ..blend.terms import TERMS
 from ..data.baselines import BaselineOptions
+from ..data.changes import Change
 from ..recommend.liking import BY_TASTE
 from ..runtime import checks
 from ..runtime.arrays import Arrays, Floats
@@ -85,6 +88,13 @@ class ISPPlus(Recommender):
         with progress_bar(self.progress, n_steps(ratings), "step") as advance:
             options = model.options.baselines, seed, self.n_threads, advance
             return Learner(ratings, self._TERMS, *options).learn(model.oriented)
+
+    def _relearn(self, learned: Blend, model: Model) -> Blend:
+        return self._learn(model)
+
+    def _fold_in(self, learned: Blend, model: Model, change: Change) -> Blend:
+        factors = folded(learned.factors, change, model.oriented, self.n_threads)
+        return replace(learned, factors=factors)
 
     def _stored_options(self, state: FittedState) -> dict[str, Any]:
         if state.model.options.baselines != BaselineOptions.parse(_BSL_OPTIONS):

@@ -9,13 +9,13 @@ from ..runtime.arrays import Arrays
 from ..runtime.files import StrPath
 from . import attributes
 from .fitting import is_our_class
-from .predictor import Predictor
 from .state import FittedState, Model
+from .updating import Updatable
 
 _Self = TypeVar("_Self", bound="Saveable")
 
 
-class Saveable(Predictor):
+class Saveable(Updatable):
     def _stored_options(self, state: FittedState) -> dict[str, Any]:
         """The constructor's arguments, as they were fitted."""
         self._check_resources()

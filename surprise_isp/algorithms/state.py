@@ -1,7 +1,7 @@
 """What a fit leaves behind."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from surprise import Trainset
@@ -42,11 +42,17 @@ class Model:
     learned: Any = None
     # From an overridden `compute_baselines`.
     given_baselines: Baselines | None = None
-    # From a model file, under whether they use times.
+    # From a model file or an earlier model, under whether they use times.
     learned_lists: Mapping[bool, LearnedLists] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return without_lazy(self)
+
+    def with_learned(self, learned: Any) -> "Model":
+        """The same model, with whatever was built for it while it learned."""
+        model = replace(self, learned=learned)
+        vars(model).update(vars(self) | vars(model))
+        return model
 
     @lazy
     def cache(self) -> CacheBudget:

@@ -181,30 +181,35 @@ def improve(
     CSR rows not None,
     const float[:, ::1] others,
     const float[:, ::1] priors,
-    const double[::1] penalties,
+    const double[:, ::1] all_penalties,
     double noise,
     Py_ssize_t fixed,
     float[:, ::1] own,
     Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """A step for those rows of `own`. `penalties` is the noise over the prior's variances."""
+    """A step for those rows of `own`.
+
+    A penalty is the noise over the prior's variance. One row of them may serve for all rows.
+    """
+    cdef const double* penalties
     cdef System system
     cdef double x[WIDTH]
     cdef Py_ssize_t row, k
     with nogil:
         for row in range(start, stop):
+            penalties = &all_penalties[row if all_penalties.shape[0] > 1 else 0, 0]
             if rows.size(row) <= FEW:
                 step_of_few(
                     &others[0, 0], &rows.indices[0] + rows.indptr[row],
                     &rows.data[0] + rows.indptr[row], rows.size(row), &priors[row, 0],
-                    &penalties[0], noise, fixed, &own[row, 0],
+                    penalties, noise, fixed, &own[row, 0],
                 )
                 continue
-            build(rows, row, &others[0, 0], &penalties[0], fixed, &system)
+            build(rows, row, &others[0, 0], penalties, fixed, &system)
             for k in range(WIDTH):
                 x[k] = own[row, k]
-            solve(&system, &penalties[0], &priors[row, 0], 1 + (rows.size(row) > 50), x)
+            solve(&system, penalties, &priors[row, 0], 1 + (rows.size(row) > 50), x)
             for k in range(WIDTH):
                 own[row, k], own[row, WIDTH + k] = <float>x[k], <float>(noise * system.pivots[k])
 

@@ -113,7 +113,7 @@ class _Side:
             self._inverse = np.linalg.inv(gram + np.diag(_PRIOR_PENALTY * spreads + 1e-12))
 
     def sweep(self, other: "_Side", n_threads: int | None) -> None:
-        job = self.rows, other.factors, self.priors, self.penalties, self.noise, self.fixed
+        job = self.rows, other.factors, self.priors, self.penalties[None], self.noise, self.fixed
         run_blocks(partial(improve, *job, self.factors), self.rows.n_rows, n_threads)
         means, variances = self.factors[:, :WIDTH], self.factors[:, WIDTH:]
         with one_blas_thread():

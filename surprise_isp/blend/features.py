@@ -18,7 +18,7 @@ from .panel import NeighbourPanel
 from .terms import ITEM_SIDE, USER_SIDE, profiles
 
 
-def _less_baselines(side: Side, other: Side, mean: float, unit: float) -> CSR:
+def less_baselines(side: Side, other: Side, mean: float, unit: float) -> CSR:
     found = centred(side.ratings, side.biases(), mean + other.biases(), 1e-9 * unit)
     np.divide(found.data, unit, out=found.data)
     return found
@@ -28,7 +28,7 @@ def residuals_of(oriented: OrientedRatings, unit: float) -> Residuals:
     """The ratings less their baselines, in standard deviations. `oriented` is item-based."""
     users, items, mean = oriented.y_side, oriented.x_side, oriented.baselines().mean
     return Residuals(
-        _less_baselines(users, items, mean, unit), _less_baselines(items, users, mean, unit)
+        less_baselines(users, items, mean, unit), less_baselines(items, users, mean, unit)
     )
 
 
@@ -63,7 +63,7 @@ class UserFeatures:
         self.source, self.ratings = source, users.ratings
         items, (of_items, of_users) = source.oriented.x_side, source.panels
         if users.is_history:
-            self.residuals = _less_baselines(users, items, source.mean, source.unit)
+            self.residuals = less_baselines(users, items, source.mean, source.unit)
             selves = np.full(users.ratings.n_rows, -1, np.int32)
             neighbours = of_items.among_members(self.residuals)
         else:

@@ -7,6 +7,7 @@ from .compare import compare
 from .fit import fit
 from .reporting import QuietGroup
 from .serve import explain, predict, recommend, similar
+from .update import update
 
 
 @click.group(
@@ -19,5 +20,5 @@ def main() -> None:
     """Neighbourhood recommenders for sparse ratings."""
 
 
-for command in (compare, fit, predict, recommend, explain, similar):
+for command in (compare, fit, update, predict, recommend, explain, similar):
     main.add_command(command)

@@ -1,5 +1,6 @@
 """Ratings as three columns, in the order of their source."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -34,6 +35,8 @@ class RatingColumns:
     times: Floats | None = None
     # Why the source's time column could not be read, for whatever needs it.
     time_problem: str = ""
+    # The time of every rating, if all have the same one and `times` is therefore None.
+    only_time: float = math.nan
 
     def __len__(self) -> int:
         return len(self.ratings)
@@ -69,7 +72,7 @@ class RatingColumns:
             seconds = self.times if rows is None else self.times[rows]
             seconds = group(users, items, seconds, len(user_ids), len(item_ids)).data
             times = Times(seconds, shared_present=present == "shared")
-        return ArrayTrainset(Ratings(by_user, by_item, user_ids, item_ids, scale, times))
+        return ArrayTrainset(Ratings(by_user, by_item, user_ids, item_ids, scale, times, users))
 
     def python_rows(self, with_timestamps: bool) -> list[tuple[Any, ...]]:
         require_memory(_PYTHON_BYTES_PER_ROW * len(self), f"A list of {len(self):,} ratings")

@@ -36,6 +36,13 @@ def checked_inner_id(candidate: Any, count: int) -> int:
     return int(candidate) if isinstance(candidate, _INTEGERS) and 0 <= candidate < count else -1
 
 
+def _twin(raw: RawId) -> RawId:
+    """The integer that the text spells, or the text of a whole number; or None."""
+    if isinstance(raw, str):
+        return int(raw) if raw.removeprefix("-").isdecimal() and len(raw) < 100 else None
+    return str(int(raw)) if isinstance(raw, int | float | np.integer) and raw % 1 == 0 else None
+
+
 class IdMap:
     """Raw ids are matched as Surprise matches them: "196" and 196 are different ids."""
 
@@ -51,6 +58,21 @@ class IdMap:
         ids = cls(kind, dict(zip(raw_ids, range(len(raw_ids)), strict=True)))
         vars(ids)["raw"] = raw_ids
         return ids
+
+    def extended(self, arrivals: list[RawId]) -> "IdMap":
+        ids = IdMap(self.kind, self.inner_of.copy())
+        ids.inner_of.update(zip(arrivals, range(len(self), len(self) + len(arrivals)), strict=True))
+        vars(ids)["raw"] = self.raw + arrivals
+        return ids
+
+    def in_own_type(self, raw: RawId) -> RawId:
+        """Text for an integer if our ids are text, and the reverse. Files hold only text."""
+        if not isinstance(raw, Hashable):
+            raise TypeError(f"Expected one {self.kind} id, got {raw!r}.")
+        if raw in self.inner_of or isinstance(raw, str) == isinstance(self.raw[0], str):
+            return raw
+        twin = _twin(raw)
+        return raw if twin is None else twin
 
     def expect(self, raw_ids: list[RawId]) -> None:
         """Notes that any of these ids may be asked about, even if it is unknown."""
@@ -101,11 +123,7 @@ class IdMap:
     def type_hint(self, unknown: Iterable[RawId]) -> str:
         """A sentence on the first unknown id that exists as another type, or nothing."""
         for raw in filterfalse(self.cold.__contains__, unknown):
-            twin: RawId = None
-            if isinstance(raw, str):
-                twin = int(raw) if raw.removeprefix("-").isdecimal() and len(raw) < 100 else None
-            elif isinstance(raw, int | float | np.integer) and raw % 1 == 0:
-                twin = str(int(raw))
+            twin = _twin(raw)
             if twin is not None and (twin in self.inner_of or twin in self.cold):
                 return (
                     f" The {self.kind} {raw!r} is unknown, but {twin!r} exists: "

@@ -42,6 +42,8 @@ class Ratings:
     items: IdMap
     scale: tuple[float, float]
     times: Times | None = None
+    # The user of each rating in the order of entry, if that is known. Updates number ids by it.
+    row_users: Ids | None = None
 
     @lazy
     def mean(self) -> float:

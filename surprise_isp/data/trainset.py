@@ -12,7 +12,7 @@ from ..runtime.memory import require_memory
 from ._csr import CSR, merge_repeats, transposed_in_order
 from ._objects import read_entries, write_entries
 from .ids import IdMap, RawId, checked_inner_id
-from .ratings import Ratings, Times, check_ratings
+from .ratings import Ratings, check_ratings
 
 _PYTHON_BYTES_PER_ENTRY = 96
 _FIT_BYTES_PER_RATING = 40
@@ -128,19 +128,14 @@ def read_trainset(trainset: Trainset) -> Ratings:
     ):
         # Models then share whatever is built from the ratings.
         return built
-    return Ratings(*parts, _times(trainset, by_user))
+    if isinstance(built, Ratings) and _has_same_entries(built.by_user, by_user):
+        return Ratings(*parts, built.times, built.row_users)
+    return Ratings(*parts)
 
 
-def _times(trainset: Trainset, by_user: CSR) -> Times | None:
-    """Ours, unless edits of `ur` have moved the ratings that they belong to."""
-    if not isinstance(trainset, ArrayTrainset) or trainset.ratings.times is None:
-        return None
-    built = trainset.ratings.by_user
-    in_place = built is by_user or (
-        np.array_equal(built.indptr, by_user.indptr)
-        and np.array_equal(built.indices, by_user.indices)
-    )
-    return trainset.ratings.times if in_place else None
+def _has_same_entries(built: CSR, read: CSR) -> bool:
+    """Edits of `ur` may have moved the ratings that times and the order of entry belong to."""
+    return np.array_equal(built.indptr, read.indptr) and np.array_equal(built.indices, read.indices)
 
 
 def id_maps(trainset: Trainset) -> tuple[IdMap, IdMap]:

@@ -62,7 +62,10 @@ def clean(entries: Entries, wanted: Request) -> Cleaned:
         table = replace(table, time_problem=str(source.error(*problem)))
         notes.append(f"The ratings are loaded without times. {table.time_problem}")
     elif times:
-        table = replace(table, times=if_varied(_only(times.readings[0], kept)))
+        seconds = _only(times.readings[0], kept)
+        if (varied := if_varied(seconds)) is None:
+            table = replace(table, only_time=float(np.fmax.reduce(seconds, initial=np.nan)))
+        table = replace(table, times=varied)
     user_ids, item_ids = (
         renumber(table.users, table.user_ids),
         renumber(table.items, table.item_ids),

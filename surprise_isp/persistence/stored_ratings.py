@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..data._csr import CSR, indptr_of, merge_repeats, transposed_in_order
 from ..data.ids import IdMap
 from ..data.ratings import LARGEST_RATING, Ratings, Times
-from ..runtime.arrays import Arrays
+from ..runtime.arrays import Arrays, Ids
 from ..runtime.checks import flag
 
 
@@ -35,6 +35,8 @@ def pack_ratings(ratings: Ratings) -> tuple[dict[str, Any], Arrays]:
         "user_ratings": ratings.by_user.data,
         "item_users": ratings.by_item.indices,
     }
+    if ratings.row_users is not None:
+        arrays["row_users"] = ratings.row_users
     if ratings.times is not None:
         settings["shared_present"] = ratings.times.shared_present
         arrays["user_times"] = ratings.times.seconds
@@ -84,7 +86,18 @@ def unpack_ratings(settings: Mapping[str, Any], arrays: Arrays) -> Ratings:
         if np.isinf(seconds).any():
             raise ValueError("a time is infinite")
         times = Times(seconds, flag("shared_present", settings["shared_present"]))
-    return Ratings(by_user, by_item, users, items, read_scale(settings["rating_scale"]), times)
+    scale, row_users = read_scale(settings["rating_scale"]), _row_users(arrays, by_user)
+    return Ratings(by_user, by_item, users, items, scale, times, row_users)
+
+
+def _row_users(arrays: Arrays, by_user: CSR) -> Ids | None:
+    if "row_users" not in arrays:
+        return None
+    users = checked_array(arrays, "row_users", "int32", by_user.n_entries)
+    in_range = 0 <= users.min() <= users.max() < by_user.n_rows
+    if not (in_range and np.array_equal(indptr_of(users, by_user.n_rows), by_user.indptr)):
+        raise ValueError("row_users does not match user_offsets")
+    return users
 
 
 def read_scale(bounds: Any) -> tuple[float, float]:

@@ -2,12 +2,13 @@
 
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..data.changes import Change
 from ..data.ratings import Ratings
 from ..runtime.arrays import Ids
 from ..runtime.lazy import built_once, lazy
@@ -29,6 +30,18 @@ class LearnedLists:
     settings: Settings
     # Of the items' trend, in seconds; infinite without one.
     trend_half_life: float
+
+    def after(self, change: Change, n_old_items: int) -> "LearnedLists":
+        """Items that are new join the tail, whose links are always those of the present ratings."""
+        head = change.new_items(n_old_items)[self.head]
+        kept = np.flatnonzero(head >= 0)
+        if len(kept) == len(head):
+            return replace(self, head=head)
+        picks, tastes = (
+            each._replace(steps=each.steps[np.ix_(kept, kept)])
+            for each in (self.picks, self.tastes)
+        )
+        return replace(self, head=head[kept], picks=picks, tastes=tastes)
 
 
 class ListModel:

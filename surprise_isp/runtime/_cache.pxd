@@ -1,5 +1,4 @@
 cimport cython
-from cpython.pythread cimport PyThread_type_lock
 
 from ._portable cimport load_acquire
 
@@ -8,7 +7,6 @@ from ._portable cimport load_acquire
 cdef class CacheBudget:
     cdef readonly Py_ssize_t limit
     cdef readonly Py_ssize_t used
-    cdef PyThread_type_lock lock
 
 
 @cython.final

@@ -13,11 +13,14 @@ cdef extern from *:
     #if defined(_MSC_VER)
     #define isp_prefetch(address) ((void)(address))
     #define isp_acquire(slot) (*(void *volatile *)(slot))
-    #define isp_release(slot, value) (*(void *volatile *)(slot) = (value))
+    #include <intrin.h>
+    #define isp_publish(slot, value) (!_InterlockedCompareExchangePointer(slot, value, NULL))
+    #define isp_add(total, amount) (_InterlockedExchangeAdd64(total, amount) + (amount))
     #else
     #define isp_prefetch(address) __builtin_prefetch(address)
     #define isp_acquire(slot) __atomic_load_n(slot, __ATOMIC_ACQUIRE)
-    #define isp_release(slot, value) __atomic_store_n(slot, value, __ATOMIC_RELEASE)
+    #define isp_publish(slot, value) __sync_bool_compare_and_swap(slot, NULL, value)
+    #define isp_add(total, amount) __sync_add_and_fetch(total, amount)
     #endif
     """
     # Return type of a module-private function that is compiled once per vector width, where the
@@ -29,7 +32,9 @@ cdef extern from *:
 
     void prefetch "isp_prefetch"(const void* address) noexcept nogil
     void* load_acquire "isp_acquire"(void** slot) noexcept nogil
-    void store_release "isp_release"(void** slot, void* value) noexcept nogil
+    # Fills the slot if it is NULL, and says whether it did.
+    bint publish "isp_publish"(void** slot, void* value) noexcept nogil
+    Py_ssize_t add_atomically "isp_add"(Py_ssize_t* total, Py_ssize_t amount) noexcept nogil
 
 
 cdef inline int allow_interrupt(Py_ssize_t step) except -1 nogil:

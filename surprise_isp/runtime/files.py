@@ -1,12 +1,20 @@
 """Writing that a crash or a full disk cannot leave half done."""
 
+import glob
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import signal
+import socket
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
+
+import psutil
 
 StrPath = str | os.PathLike[str]
 
@@ -19,8 +27,62 @@ def destination(path: StrPath) -> Path:
     return target
 
 
-def _unfinished(target: Path) -> Path:
-    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.unfinished")
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            path.unlink()
+
+
+@contextmanager
+def _unfinished(target: Path) -> Iterator[Path]:
+    """A name to write under, of which nothing is left afterwards.
+
+    What a killed process left is removed first. The name says whose it was, so that the file of a
+    writer that is still at work is safe.
+    """
+    prefix = f".{target.name[:40]}.{zlib.crc32(socket.gethostname().encode()):08x}-"
+    for other in target.parent.glob(f"{glob.escape(prefix)}*.unfinished"):
+        owner = other.name.removeprefix(prefix).partition("-")[0]
+        if owner.isdecimal() and len(owner) < 10 and not psutil.pid_exists(int(owner)):
+            _remove(other)
+    path = target.with_name(f"{prefix}{os.getpid()}-{secrets.token_hex(4)}.unfinished")
+    try:
+        with _before_termination(partial(_remove, path)):
+            yield path
+    finally:
+        _remove(path)
+
+
+@contextmanager
+def _before_termination(clean_up: Callable[[], None]) -> Iterator[None]:
+    """SIGTERM ends Python without running `finally`. A program's own handler is left alone."""
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+    ):
+        yield
+        return
+
+    def terminate(*_: object) -> None:
+        clean_up()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def locked(path: StrPath) -> AbstractContextManager[object]:
+    """Keeps other processes from reading and rewriting the file at the same time."""
+    from filelock import FileLock
+
+    target = destination(path)
+    return FileLock(target.with_name(f".{target.name[:200]}.lock"))
 
 
 @contextmanager
@@ -29,8 +91,7 @@ def replacing(path: StrPath) -> Iterator[IO[bytes]]:
     target = destination(path)
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {path}: it is not a regular file.")
-    unfinished = _unfinished(target)
-    try:
+    with _unfinished(target) as unfinished:
         with unfinished.open("x+b") as file:
             if target.exists():
                 shutil.copymode(target, unfinished)
@@ -38,8 +99,6 @@ def replacing(path: StrPath) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(target)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -48,10 +107,7 @@ def new_folder(path: StrPath) -> Iterator[Path]:
     target = destination(path)
     if target.exists():
         raise FileExistsError(f"{path} exists already; remove it or choose another name.")
-    unfinished = _unfinished(target)
-    unfinished.mkdir()
-    try:
+    with _unfinished(target) as unfinished:
+        unfinished.mkdir()
         yield unfinished
         unfinished.rename(target)
-    finally:
-        shutil.rmtree(unfinished, ignore_errors=True)

@@ -1,6 +1,5 @@
 """Dense algebra whose result no thread count changes."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .forking import at_fork
 
 
 class _Users:
@@ -27,12 +28,9 @@ class _Users:
 
 
 _users = _Users()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_users.before_fork,
-        after_in_parent=_users.after_fork,
-        after_in_child=_users.after_fork,
-    )
+at_fork(
+    before=_users.before_fork, after_in_parent=_users.after_fork, after_in_child=_users.after_fork
+)
 
 
 @cache

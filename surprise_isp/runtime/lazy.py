@@ -1,17 +1,17 @@
 """Attributes that are built on first use, once, however many threads ask."""
 
-import os
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
+
+from .forking import at_fork
 
 _T = TypeVar("_T")
 
 # A lock for each attribute that is being built. A forked child has none of the threads that hold
 # them, so it starts afresh. `functools.cached_property` would hang there before Python 3.12.
 _building: dict[tuple[int, Any], threading.RLock] = {}
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_building.clear)
+at_fork(after_in_child=_building.clear)
 
 
 def built_once(values: dict[Any, Any], name: Any, build: Callable[[], _T]) -> _T:

@@ -11,20 +11,24 @@ from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 import joblib
+import psutil
+
+from . import dask_worker
+from .forking import at_fork
 
 _T = TypeVar("_T")
 
 # Long enough to hide the cost of a call, and short enough for Ctrl-C.
 _BLOCK_SECONDS = 0.02
 _FIRST_BLOCK = 5
+_SHARE = "OMP_NUM_THREADS"
 _INPUTS_AHEAD = 4096
 # Work that ends sooner than this is not worth starting a thread for.
 _ALONE_SECONDS = 0.0005
 
 # One entry per call in progress: how many threads it runs.
 _running: list[int] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_running.clear)
+at_fork(after_in_child=_running.clear)
 
 
 @cache
@@ -32,15 +36,27 @@ def _cores() -> int:
     return int(joblib.cpu_count())
 
 
+@cache
+def _started_with(name: str) -> str | None:
+    return psutil.Process().environ().get(name)
+
+
+def _share() -> int:
+    """The cores that this process may use."""
+    if (worker := dask_worker.current_worker()) is not None:
+        return min(int(worker.state.nthreads), _cores())
+    # joblib tells each worker process its share through this variable.
+    given = os.environ.get(_SHARE, "")
+    if given.isdecimal() and (
+        given == _started_with(_SHARE) or not dask_worker.may_have_set(_SHARE, given)
+    ):
+        return min(int(given), _cores())
+    return 1 if multiprocessing.current_process().daemon else _cores()
+
+
 def default_threads() -> int:
     """The cores that this process may use and is not using already."""
-    # joblib and Dask tell each worker process its share through this variable.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    if share.isdecimal():
-        cores = min(int(share), _cores())
-    else:
-        cores = 1 if multiprocessing.current_process().daemon else _cores()
-    return max(1, cores - sum(_running))
+    return max(1, _share() - sum(_running))
 
 
 @contextmanager

@@ -1,0 +1,180 @@
+"""Ratings after some are removed and others added, as a fresh trainset would hold them."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ..runtime.arrays import Flags, Floats, Ids, Positions
+from ..runtime.memory import require_memory
+from ..runtime.threads import run_blocks
+from ._csr import CSR, group, number_by_appearance
+from ._splice import matching, splice, surviving_rows
+from .columns import RatingColumns
+from .ids import IdMap, RawId
+from .ratings import Ratings, Times
+
+_BYTES_PER_RATING = 45
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """The new ratings, where their items were in the old ones, and which of them were added."""
+
+    ratings: Ratings
+    # For each item, its old inner id, or -1.
+    old_items: Ids
+    added_users: Ids
+    added_items: Ids
+    added_values: Floats
+
+    def new_items(self, n_old: int) -> Ids:
+        """For each old item, its new inner id, or -1."""
+        found = np.full(n_old + 1, -1, np.int32)
+        found[self.old_items] = np.arange(len(self.old_items))
+        return found[:-1]
+
+
+class _Side(NamedTuple):
+    """The users or the items. Those that are new are numbered after the old ones."""
+
+    rows: CSR
+    dropped: Flags
+    n_dropped: Positions
+    added: CSR
+
+    @property
+    def sizes(self) -> Positions:
+        sizes = self.added.sizes.copy()
+        sizes[: self.rows.n_rows] += self.rows.sizes - self.n_dropped
+        return sizes
+
+    @property
+    def loses_a_first(self) -> bool:
+        return bool(self.dropped[self.rows.indptr[:-1]].any())
+
+    def spliced(
+        self, order: Ids, other_order: Ids, n_threads: int | None, like: CSR | None = None
+    ) -> CSR:
+        """The rows in that order. `like` has the same entries already, with other data."""
+        indptr = np.append(0, self.sizes[order].cumsum())
+        indices, data = None if like else np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+        new_columns = _new_numbers(other_order, self.added.n_columns)
+        if np.array_equal(other_order, np.arange(len(other_order))):
+            work = partial(splice, *self, order, None, indptr, indices, data)
+        else:
+            work = partial(splice, *self, order, new_columns, indptr, indices, data)
+        run_blocks(work, len(order), n_threads)
+        return (
+            like.with_data(data)
+            if like
+            else CSR(indptr, cast(Ids, indices), data, len(other_order))
+        )
+
+
+def _new_numbers(order: Ids, count: int) -> Ids:
+    numbers = np.full(count, -1, np.int32)
+    numbers[order] = np.arange(len(order))
+    return numbers
+
+
+def _extended(ids: IdMap, raw_ids: list[RawId], codes: Ids) -> tuple[Ids, list[RawId]]:
+    """Inner ids for the codes, and the new raw ids in the order of their first appearance."""
+    codes = codes.copy()
+    raw_ids = [raw_ids[code] for code in number_by_appearance(codes, len(raw_ids)).tolist()]
+    inner = ids.inner(raw_ids)
+    unknown = np.flatnonzero(inner < 0)
+    inner[unknown] = len(ids) + np.arange(len(unknown))
+    return inner[codes], [raw_ids[place] for place in unknown.tolist()]
+
+
+def _id_map(old: IdMap, arrivals: list[RawId], order: Ids) -> IdMap:
+    if not np.array_equal(order, np.arange(len(old) + len(arrivals))):
+        return IdMap.from_raw(
+            old.kind, list(map([*old.raw, *arrivals].__getitem__, order.tolist()))
+        )
+    return old.extended(arrivals) if arrivals else old
+
+
+def changed(
+    old: Ratings, removed: tuple[Ids, Ids], batch: RatingColumns, n_threads: int | None
+) -> Change:
+    """`removed` are (user, item) pairs. The batch, which repeats no pair, comes after the rest."""
+    size = old.by_user.n_entries + len(batch)
+    require_memory(_BYTES_PER_RATING * size, f"Updating {size:,} ratings")
+    users, new_users = _extended(old.users, batch.user_ids, batch.users)
+    items, new_items = _extended(old.items, batch.item_ids, batch.items)
+    shape = len(old.users) + len(new_users), len(old.items) + len(new_items)
+    gone = np.append(removed[0], users), np.append(removed[1], items)
+    pairs, added = (
+        group(*gone, np.zeros(len(gone[0])), *shape),
+        group(users, items, batch.ratings, *shape),
+    )
+    by_user = _Side(old.by_user, *matching(old.by_user, pairs), added)
+    by_item = _Side(
+        old.by_item,
+        *matching(old.by_item, pairs.transposed()),
+        group(items, users, batch.ratings, *shape[::-1]),
+    )
+    if not by_user.sizes.any():
+        raise ValueError("The update would leave no ratings; a model needs at least one.")
+
+    user_order, item_order, row_users = _orders(old, by_user, by_item, users, items)
+    rows = by_user.spliced(user_order, item_order, n_threads)
+    times = None
+    if old.times is not None:
+        seconds = group(users, items, _seconds(old.times, batch), *shape)
+        timed = by_user._replace(rows=old.by_user.with_data(old.times.seconds), added=seconds)
+        times = Times(
+            timed.spliced(user_order, item_order, n_threads, rows).data, old.times.shared_present
+        )
+    ratings = Ratings(
+        rows,
+        by_item.spliced(item_order, user_order, n_threads),
+        _id_map(old.users, new_users, user_order),
+        _id_map(old.items, new_items, item_order),
+        old.scale,
+        times,
+        row_users,
+    )
+    return Change(
+        ratings,
+        np.where(item_order < len(old.items), item_order, np.int32(-1)),
+        _new_numbers(user_order, shape[0])[users],
+        _new_numbers(item_order, shape[1])[items],
+        batch.ratings,
+    )
+
+
+def _orders(
+    old: Ratings, by_user: _Side, by_item: _Side, users: Ids, items: Ids
+) -> tuple[Ids, Ids, Ids | None]:
+    """The users and the items that are left, by first appearance; and each rating's user."""
+    user_order, item_order = (np.flatnonzero(s.sizes).astype(np.int32) for s in (by_user, by_item))
+    if old.row_users is None:
+        return user_order, item_order, None
+    n_kept = old.by_user.n_entries - int(by_user.n_dropped.sum())
+    if n_kept == old.by_user.n_entries:
+        return user_order, item_order, np.append(old.row_users, users)
+    row_users = np.empty(n_kept + len(users), np.int32)
+    row_items = np.empty_like(row_users) if by_item.loses_a_first else None
+    surviving_rows(old.row_users, *by_user[:3], row_users, row_items)
+    row_users[n_kept:] = users
+    if by_user.loses_a_first:
+        user_order = number_by_appearance(row_users, by_user.added.n_rows)
+    if row_items is not None:
+        row_items[n_kept:] = items
+        item_order = number_by_appearance(row_items, by_item.added.n_rows)
+    return user_order, item_order, row_users
+
+
+def _seconds(old: Times, batch: RatingColumns) -> Floats:
+    """A rating without a time is taken to be as recent as the latest that has one."""
+    if batch.time_problem:
+        raise ValueError(f"The model uses times, and these cannot be read. {batch.time_problem}")
+    given = np.full(len(batch), batch.only_time) if batch.times is None else batch.times
+    if not np.isnan(given).any():
+        return given
+    latest = np.fmax(np.fmax.reduce(old.seconds), np.fmax.reduce(given))
+    return np.where(np.isnan(given), latest, given)
