@@ -77,7 +77,10 @@ def start_up():
     program = Path(sys.executable).with_name("surprise-isp")
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model")
-        surprise_isp.ISP().fit(build(ours=True)[1]).save(model)
+        algo = surprise_isp.ISP().fit(build(ours=True)[1])
+        # As `surprise-isp fit` does, so that the file holds the model behind lists.
+        algo.recommend("1")
+        algo.save(model)
         importing = run(sys.executable, "-c", "import surprise")
         for label, arguments in (
             ("--help", []),

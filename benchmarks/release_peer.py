@@ -16,8 +16,6 @@ from time import perf_counter
 
 import numpy as np
 
-PRESENT = sys.executable
-
 
 def run(task, arrays, python=None, **options):
     """The task's figures, from a new process. `arrays` are those of `lenskit_peer.as_arrays`."""

@@ -22,7 +22,7 @@ from .harness import FIGURES, RESULTS, in_fresh_process, median_seconds, peak_mb
 
 SHAPES = {
     "2.5M": (16_000, 20_000, 2_500_000),
-    "8M": (51_000, 35_000, 8_000_000),
+    "10M": (70_000, 20_000, 10_000_000),
     "25M": (160_000, 60_000, 25_000_000),
     "100M": (480_000, 18_000, 100_000_000),
 }
@@ -152,7 +152,8 @@ def threads():
     pairs = trainset.ratings.inner_pairs(testset)
 
     def row(kind):
-        engine = ALGORITHMS[kind]().fit(trainset)._engine
+        algo = ALGORITHMS[kind]().fit(trainset)
+        engine = algo._engine(algo.fitted_state)
         one, two = (median_seconds(partial(engine.score, *pairs, n)) for n in (1, 2))
         return kind, one, two, ratio(one, two)
 

@@ -1,6 +1,7 @@
 """Adds ratings to a fitted model and removes them, while it keeps serving."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 from ..data.changes import Change, changed
@@ -8,6 +9,7 @@ from ..data.ids import RawId
 from ..data.trainset import ArrayTrainset
 from ..runtime import checks
 from ..runtime.forking import ProcessLock
+from ..runtime.threads import run_together
 from . import attributes
 from .batches import read_batch, read_removals
 from .predictor import Predictor
@@ -87,7 +89,12 @@ class Updatable(Predictor):
             else self._fold_in(old.learned, model, change)
         )
         state = self._state_of(trainset, model, learned)
-        # Threads that serve lists must not be left to wait for these.
-        for timed in in_use:
-            state.model.lists.get(timed).personal(self.n_threads)
+
+        def prepare_lists() -> None:
+            for timed in in_use:
+                state.model.lists.get(timed).personal(self.n_threads)
+
+        # Threads that serve must not be left to wait for either of these.
+        tasks: list[Callable[[], object]] = [partial(self._engine, state), prepare_lists]
+        run_together(tasks, self.n_threads)
         return state

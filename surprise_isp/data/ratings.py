@@ -52,7 +52,9 @@ class Ratings:
     @lazy
     def unit(self) -> float:
         """The standard deviation, or 1 where the ratings differ by rounding noise at most."""
-        spread = float(self.by_user.data.std())
+        rows = self.by_user
+        squares = (rows.stds**2 + (rows.means - self.mean) ** 2) * rows.sizes
+        spread = float(np.sqrt(squares.sum() / rows.n_entries))
         return spread if spread > 1e-12 * abs(self.mean) else 1.0
 
     @lazy

@@ -3,7 +3,11 @@ from libc.stdint cimport int32_t
 
 from ..data._csr cimport CSR
 from ..runtime._cache cimport Memo
+from ..runtime._portable cimport prefetch
 from ..runtime._select cimport Selector
+
+cdef enum:
+    N_LINKS = 50
 
 
 cdef struct Shared:
@@ -11,6 +15,11 @@ cdef struct Shared:
     float count
     float weight
     float agreement
+
+
+cdef struct Budget:
+    Py_ssize_t in_all
+    Py_ssize_t of_user
 
 
 cdef struct Link:
@@ -34,8 +43,7 @@ cdef class CoRaters:
     cdef double unit
 
     cdef Py_ssize_t walk(
-        self, Py_ssize_t item, CSR rows, Py_ssize_t budget, bint with_agreement,
-        WalkScratch scratch,
+        self, Py_ssize_t item, CSR rows, Budget budget, bint with_agreement, WalkScratch scratch
     ) noexcept nogil
 
 
@@ -48,6 +56,13 @@ cdef class SparseLinks:
     cdef Memo memo
 
     cdef const Link* compute(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil
+
+    cdef inline void expect(self, Py_ssize_t item) noexcept nogil:
+        """Asks for links that will be read soon."""
+        cdef const char* links = <const char*>self.memo.get(item)
+        cdef Py_ssize_t line
+        for line in range(N_LINKS * sizeof(Link) // 64 + 1 if links != NULL else 0):
+            prefetch(links + 64 * line)
 
     cdef inline const Link* of(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil:
         """Ends with a rank of -1. Valid until the scratch is next used."""

@@ -9,17 +9,13 @@ from libc.stdint cimport int32_t, uint8_t
 
 from ..data._csr cimport CSR
 from ..runtime._cache cimport CacheBudget, Memo
+from ..runtime._portable cimport prefetch
 from ..runtime._select cimport Selector
 
 import numpy as np
 
-cdef enum:
-    N_LINKS = 50
-    # The ratings that one walk may read, in all and of one user. Past these it takes a sample.
-    LINK_BUDGET = 100_000
-    SIMILAR_BUDGET = 4_000_000
-    USER_BUDGET = 3000
-
+# The ratings that one walk may read, in all and of one user. Past these it takes a sample.
+cdef Budget FOR_LINKS = Budget(40_000, 400), FOR_SIMILAR = Budget(4_000_000, 5000)
 # A link is the share of an item's raters who rated the other, with this many more who did not.
 cdef double DOUBT = 20
 # Keeps blockbusters from being like everything.
@@ -56,27 +52,32 @@ cdef class CoRaters:
                     self.energies[item] += self.user_weights[user] * residual * residual
 
     cdef Py_ssize_t walk(
-        self, Py_ssize_t item, CSR rows, Py_ssize_t budget, bint with_agreement,
-        WalkScratch scratch,
+        self, Py_ssize_t item, CSR rows, Budget budget, bint with_agreement, WalkScratch scratch
     ) noexcept nogil:
         """Adds the rows of the item's raters to `shared`, and returns how many items it touched."""
-        cdef Py_ssize_t t, e, user, stride, step, work = 0, n = 0
+        cdef Py_ssize_t t, e, stop, line, user, stride, step, work = 0, n = 0
         cdef Shared* shared = &scratch.shared[0]
         cdef int32_t* touched = &scratch.touched[0]
+        cdef const int32_t* indices = &rows.indices[0] if rows.n_entries else NULL
         cdef int32_t other
         cdef float weight, weighted
         for t in range(self.by_item.indptr[item], self.by_item.indptr[item + 1]):
-            work += min(rows.size(self.by_item.indices[t]), <Py_ssize_t>USER_BUDGET)
-        stride = work // budget + 1
+            work += min(rows.size(self.by_item.indices[t]), budget.of_user)
+        stride = work // budget.in_all + 1
         t = self.by_item.indptr[item]
         while t < self.by_item.indptr[item + 1]:
             user = self.by_item.indices[t]
-            step = rows.size(user) // USER_BUDGET + 1
+            step = rows.size(user) // budget.of_user + 1
             weight = <float>(self.user_weights[user] * stride * step)
             weighted = weight * <float>residual_of(self, user, item, self.by_item.data[t])
-            e = rows.indptr[user]
-            while e < rows.indptr[user + 1]:
-                other = touched[n] = rows.indices[e]
+            if t + stride < self.by_item.indptr[item + 1]:
+                e = rows.indptr[self.by_item.indices[t + stride]]
+                for line in range(4):
+                    prefetch(indices + e + 16 * line)
+            # Each item starts elsewhere, so that no rating of a heavy user is always left out.
+            e, stop = rows.indptr[user] + item % step, rows.indptr[user + 1]
+            while e < stop:
+                other = touched[n] = indices[e]
                 n += shared[other].count == 0
                 shared[other].count += 1
                 shared[other].weight += weight
@@ -103,7 +104,7 @@ cdef class CoRaters:
         with nogil:
             for row in range(items.shape[0]):
                 item, n = items[row], 0
-                for t in range(self.walk(item, self.by_user, SIMILAR_BUDGET, True, scratch)):
+                for t in range(self.walk(item, self.by_user, FOR_SIMILAR, True, scratch)):
                     other = scratch.touched[t]
                     both = take(scratch, other)
                     if both.count < 2 or other == item or not allowed[other]:
@@ -135,7 +136,7 @@ cdef inline Shared take(WalkScratch scratch, Py_ssize_t item) noexcept nogil:
 
 
 cdef inline double evidence(Shared both) noexcept nogil:
-    return both.weight * (1 - 1 / <double>both.count)
+    return both.weight * (both.count - 1) / both.count
 
 
 @cython.final
@@ -156,28 +157,27 @@ cdef class SparseLinks:
         cdef Py_ssize_t t, other, n_touched = 0, n = 0
         cdef Shared both
         cdef Link* links = &scratch.links[0]
+        cdef double* keys = scratch.selector.keys
+        cdef int32_t* ids = scratch.selector.ids
         cdef const double* masses = &self.co_raters.masses[0]
         if self.ranks[item] < self.n_head:
-            n_touched = self.co_raters.walk(item, self.tail_rows, LINK_BUDGET, False, scratch)
+            n_touched = self.co_raters.walk(item, self.tail_rows, FOR_LINKS, False, scratch)
         elif self.co_raters.by_item.size(item) > 1:
             n_touched = self.co_raters.walk(
-                item, self.co_raters.by_user, LINK_BUDGET, False, scratch
+                item, self.co_raters.by_user, FOR_LINKS, False, scratch
             )
         for t in range(n_touched):
-            other = scratch.touched[t]
+            other = ids[n] = scratch.touched[t]
             both = take(scratch, other)
-            if both.count > 1 and other != item:
-                # The square of the cosine, but for a constant.
-                scratch.selector.keys[n] = evidence(both) * evidence(both) / masses[other]
-                scratch.selector.ids[n] = <int32_t>other
-                n += 1
+            keys[n] = evidence(both)
+            n += (both.count > 1) & (other != item)
+        for t in range(n):
+            # The square of the cosine, but for a constant.
+            keys[t] *= keys[t] / masses[ids[t]]
         n = scratch.selector.best(n, N_LINKS, 0)
         for t in range(n):
-            other = scratch.selector.ids[t]
-            links[t].rank = self.ranks[other]
-            links[t].weight = <float>(
-                sqrt(scratch.selector.keys[t] * masses[other]) / (masses[item] + DOUBT)
-            )
+            links[t].rank = self.ranks[ids[t]]
+            links[t].weight = <float>(sqrt(keys[t] * masses[ids[t]]) / (masses[item] + DOUBT))
         links[n] = Link(-1, 0)
         self.memo.put(item, links, (n + 1) * sizeof(Link))
         return links

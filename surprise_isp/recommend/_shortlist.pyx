@@ -6,7 +6,7 @@ by a dense weight within the head, and by a sparse link otherwise. Items go by r
 
 cimport cython
 from libc.math cimport INFINITY, exp2, isnan
-from libc.stdint cimport int16_t, int32_t, uint8_t
+from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memset
 
 from ..data._csr cimport CSR
@@ -41,6 +41,7 @@ cdef double DENSE_TASTE = 2
 cdef double LEAST_SHARE = 1e-6
 
 VOTER = np.dtype([("weight", "f8"), ("residual", "f8"), ("lead", "f8"), ("entry", "i8")])
+VOTES = np.dtype([("total", "f4"), ("strength", "f4"), ("verdict", "f4"), ("state", "i4")])
 
 
 cdef struct Voter:
@@ -56,6 +57,7 @@ cdef struct Votes:
     # The squared links, and those times the voters' residuals.
     float strength
     float verdict
+    int32_t state
 
 
 @cython.final
@@ -66,16 +68,14 @@ cdef class ShortlistScratch:
     cdef Votes[::1] votes
     cdef float[::1] dense
     cdef int32_t[::1] voted, in_head
-    cdef uint8_t[::1] states
     cdef double popularity
 
     def __init__(self, Py_ssize_t n_items):
         self.walk, self.selector = WalkScratch(n_items), Selector(n_items + 1)
         self.voters = np.empty(MOST_VOTERS, VOTER)
-        self.votes = np.zeros(n_items, [("total", "f4"), ("strength", "f4"), ("verdict", "f4")])
+        self.votes = np.zeros(n_items, VOTES)
         self.dense = np.empty(n_items + 1, np.float32)
         self.voted, self.in_head = np.empty((2, n_items + 1), np.int32)
-        self.states = np.zeros(n_items, np.uint8)
 
 
 cdef wide add_rows(
@@ -163,7 +163,7 @@ cdef class Shortlister:
                 user = users[row]
                 n_voters = self.weigh(rows, seconds, user, scratch)
                 for t in range(rows.indptr[user], rows.indptr[user + 1]):
-                    scratch.states[self.ranks[rows.indices[t]]] = RATED
+                    scratch.votes[self.ranks[rows.indices[t]]].state = RATED
                 n_voted = self.vote(rows, n_voters, scratch)
                 scratch.popularity = self.popularity_for(rows, seconds, user)
                 n = self.choose(n_voted, multipliers, tail, rows, user, found.shape[1], scratch)
@@ -174,10 +174,10 @@ cdef class Shortlister:
                     self.judge(rows, n_voters, &found[row, 0], n, &tastes[row, 0], scratch)
                 for t in range(n_voted):
                     rank = scratch.voted[t]
-                    scratch.votes[rank], scratch.states[rank] = Votes(0, 0, 0), UNSEEN
+                    scratch.votes[rank] = Votes(0, 0, 0, UNSEEN)
                 for t in range(rows.indptr[user], rows.indptr[user + 1]):
                     rank = self.ranks[rows.indices[t]]
-                    scratch.votes[rank], scratch.states[rank] = Votes(0, 0, 0), UNSEEN
+                    scratch.votes[rank] = Votes(0, 0, 0, UNSEEN)
 
     def voters_for(
         self, histories, Py_ssize_t user, Py_ssize_t rank, ShortlistScratch scratch not None
@@ -279,10 +279,10 @@ cdef class Shortlister:
         cdef Py_ssize_t t, item, n_rows = 0, n = 0
         cdef const int16_t* batch[4]
         cdef float weights[4]
-        cdef float weight, residual, strength
+        cdef float weight, residual, size
+        cdef Votes* target
         cdef const Link* link
         cdef Votes* votes = &scratch.votes[0]
-        cdef uint8_t* states = &scratch.states[0]
         cdef int32_t* voted = &scratch.voted[0]
         memset(&scratch.dense[0], 0, self.n_head * sizeof(float))
         for t in range(n_voters):
@@ -301,18 +301,19 @@ cdef class Shortlister:
                 add_rows(&scratch.dense[0], batch, weights, self.n_head)
                 n_rows = 0
         for t in range(n_voters if self.links is not None else 0):
-            if t + 2 < n_voters:
-                prefetch(self.links.memo.get(rows.indices[scratch.voters[t + 2].entry]))
+            if t + 6 < n_voters:
+                prefetch(self.links.memo.entries + rows.indices[scratch.voters[t + 6].entry])
+            if t + 3 < n_voters:
+                self.links.expect(rows.indices[scratch.voters[t + 3].entry])
             link = self.links.of(rows.indices[scratch.voters[t].entry], scratch.walk)
             weight, residual = <float>scratch.voters[t].weight, <float>scratch.voters[t].residual
             while link.rank >= 0:
-                strength = link.weight * link.weight
-                votes[link.rank].total += weight * link.weight
-                votes[link.rank].strength += strength
-                votes[link.rank].verdict += strength * residual
-                voted[n] = link.rank
-                n += states[link.rank] == UNSEEN
-                states[link.rank] |= VOTED
+                target, size, voted[n] = votes + link.rank, link.weight, link.rank
+                n += target.state == UNSEEN
+                target[0] = Votes(
+                    target.total + weight * size, target.strength + size * size,
+                    target.verdict + size * size * residual, target.state | VOTED,
+                )
                 link += 1
         return n
 
@@ -344,7 +345,7 @@ cdef class Shortlister:
         while t < tail.shape[0] and n < wanted:
             rank = ids[n] = tail[t]
             keys[n] = chance(0, self.shares[rank], popularity) * multipliers[rank]
-            n += scratch.states[rank] == UNSEEN
+            n += scratch.votes[rank].state == UNSEEN
             t += 1
         return scratch.selector.best(n, width, 0)
 
