@@ -18,7 +18,7 @@ def cosine(pairs):
 class Measures:
     """Each method takes two {y: rating} dicts."""
 
-    NEED_NO_CO_RATINGS = ("kl", "bcf", "bcf_med", "klcf")
+    NEED_NO_CO_RATINGS = ("kl", "weighted_kl", "alpha_divergence", "bcf", "bcf_med", "klcf")
 
     def __init__(self, y, scale, levels):
         self.y, self.levels = y, levels
@@ -140,3 +140,23 @@ class Measures:
             for j, s in b.items()
         )
         return sigmoid(len(a.keys() & b) / len(a)) * self.urp(a, b) * total
+
+    def spearman(self, a, b):
+        def centred_ranks(ratings):
+            ordered = sorted(ratings)
+            middle = (len(ratings) - 1) / 2
+            return [ordered.index(r) + (ordered.count(r) - 1) / 2 - middle for r in ratings]
+
+        of_a, of_b, _ = zip(*self.common(a, b), strict=True)
+        return cosine(zip(centred_ranks(of_a), centred_ranks(of_b), strict=True))
+
+    def weighted_kl(self, a, b):
+        share = len(a) / (len(a) + len(b))
+        q_a, q_b = (smoothed(self.shares(ratings), 0.000009) for ratings in (a, b))
+        return symmetric_kl([share * q for q in q_a], [(1 - share) * q for q in q_b])
+
+    def alpha_divergence(self, a, b):
+        alpha = len(a) / (len(a) + len(b))
+        shares = zip(self.shares(a), self.shares(b), strict=True)
+        divergence = (1 - sum(p**alpha * q ** (1 - alpha) for p, q in shares)) / (alpha - alpha**2)
+        return (1 + self.jaccard(a, b)) / 2 / (1 + divergence)

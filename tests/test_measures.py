@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import spearmanr
 
 from surprise_isp import ISP, KNNBasic, KNNWithMeans, KNNWithZScore
 from surprise_isp.data.trainset import read_trainset
@@ -61,6 +62,40 @@ def test_worked_example(name):
     users, items = sim(trainset, name), sim(trainset, name, user_based=False)
     found = [*users[[0, 1, 0, 0, 0], [1, 0, 2, 3, 4]], items[0, trainset.to_inner_iid("i3")]]
     assert found == pytest.approx(WORKED[name], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("spearman", (0.866025, 0, 0, -1, 1)),
+        ("weighted_kl", (0.281421, 0.162065, 0.223292, 0.373443, 0.236834)),
+    ],
+)
+def test_worked_example_of_symmetric_measures(name, expected):
+    trainset = worked_example()
+    users, items = sim(trainset, name), sim(trainset, name, user_based=False)
+    found = [*users[0, 1:], items[0, trainset.to_inner_iid("i3")]]
+    assert found == pytest.approx(expected, abs=1e-6)
+    np.testing.assert_array_equal(users, users.T)
+
+
+def test_alpha_divergence_at_equal_counts_follows_from_the_bhattacharyya_coefficient():
+    """Without a common item, and at alpha = 1/2, it is 1/2 / (1 + 4 (1 - BC))."""
+    sims = sim(grid("1 3 3 5 . . . . / . . . . 1 1 3 4"), "alpha_divergence")
+    assert sims[0, 1] == pytest.approx(0.5 / (1 + 4 * (1 - 2 * (1 / 8) ** 0.5)))
+
+
+@pytest.mark.parametrize("kind", ["stars", "with zero", "continuous"])
+@pytest.mark.parametrize("min_support", [1, 6])
+def test_spearman_is_scipys(kind, min_support):
+    """Over enough users to need several tiles, with rows from very sparse to full."""
+    trainset = random_trainset(kind, 3, n_users=150, n_items=80)
+    x, _ = reference.sides(trainset, user_based=True)
+    algo = KNNBasic(sim_options={"name": "spearman", "min_support": min_support}).fit(trainset)
+    for a, b in np.random.default_rng(0).integers(len(x), size=(600, 2)):
+        ratings = [[x[each][i] for i in x[a] if i in x[b]] for each in (a, b)]
+        is_defined = len(ratings[0]) >= min_support and all(len(set(r)) > 1 for r in ratings)
+        assert algo.sim[a, b] == pytest.approx(spearmanr(*ratings)[0] if is_defined else 0)
 
 
 @pytest.mark.parametrize(

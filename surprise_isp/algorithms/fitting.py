@@ -14,7 +14,7 @@ from ..data.trainset import read_trainset
 from ..runtime import checks
 from ..runtime.arrays import Floats
 from ..scoring.engine import Engine
-from ..similarity.registry import MEASURES, SIM_OPTION_NAMES, MeasureChoice
+from ..similarity.registry import MEASURES, MeasureChoice, sim_option_names
 from . import attributes
 from .old_pickles import take_old_model
 from .state import FitOptions, FittedState, Model, NotFittedError
@@ -171,9 +171,10 @@ class Fittable(AlgoBase, ABC):
         """A subclass may have keys of its own in `sim_options`, and a name for its own matrix."""
         self._check_resources()
         given = self._SIM_DEFAULTS | checks.option_dict("sim_options", self.sim_options)
+        name = given["name"]
         if brings_own_matrix or not is_our_class(type(self)):
-            given = {key: given[key] for key in given.keys() & SIM_OPTION_NAMES}
-        if brings_own_matrix and str(given["name"]).lower() not in MEASURES:
+            given = {key: given[key] for key in given.keys() & sim_option_names(name)}
+        if brings_own_matrix and not callable(name) and str(name).lower() not in MEASURES:
             given["name"] = self._SIM_DEFAULTS["name"]
         measure = MeasureChoice.parse(given)
         user_based = checks.flag("user_based", given["user_based"])

@@ -4,6 +4,8 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t
 
+from ..similarity._failure cimport raise_failure
+
 import numpy as np
 
 RESULT = np.dtype([("estimate", "f8"), ("weight", "f8"), ("used", "i4"), ("substituted", "i4")])
@@ -80,6 +82,8 @@ cdef class Scorer:
             scratch = self.new_scratch()
         with nogil:
             self.run(job, scratch)
+        # After a failure the scratch may hold a wrong row, so it is dropped.
+        raise_failure()
         self.scratches.append(scratch)
         return 0
 

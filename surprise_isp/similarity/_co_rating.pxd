@@ -32,8 +32,21 @@ cdef class CoRatingKernel(Kernel):
     ) noexcept nogil
     cdef void close(self, Pairs pairs, double* out) noexcept nogil
     cdef void finish(self, Pairs pairs, double* out) noexcept nogil
+    cdef Py_ssize_t work(self, Py_ssize_t query) noexcept nogil
+    cdef void add_dense(self, Py_ssize_t query, double* sums, double* scratch) noexcept nogil
+    cdef Py_ssize_t add_sparse(
+        self, Py_ssize_t query, double* sums, double* scratch, int32_t* support
+    ) noexcept nogil
     cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil
     cdef void fill_sparse(self, Py_ssize_t query, Row row) noexcept nogil
+
+    cdef inline bint is_sparse(self, Py_ssize_t query) noexcept nogil:
+        return self.work(query) < self.targets.count // 2
+
+
+cdef inline Entries entries_of(CSR csr, Py_ssize_t y) noexcept nogil:
+    cdef Py_ssize_t start = csr.indptr[y]
+    return Entries(&csr.indices[0] + start, &csr.data[0] + start, csr.size(y))
 
 
 cdef inline double jaccard(double common, double size_a, double size_b) noexcept nogil:

@@ -73,11 +73,36 @@ cdef class CoRatingKernel(Kernel):
             # The comparison also turns the NaN of 0 / 0 into 0.
             out[t] = out[t] * factor if fabs(out[t] * factor) <= 1e300 else 0
 
-    cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
+    cdef Py_ssize_t work(self, Py_ssize_t query) noexcept nogil:
+        """How many co-ratings the query has with all targets together."""
         cdef Py_ssize_t t, work = 0
         for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
             work += self.y_ratings.size(self.query_ratings.indices[t])
-        if work < self.targets.count // 2:
+        return work
+
+    cdef void add_dense(self, Py_ssize_t query, double* sums, double* scratch) noexcept nogil:
+        cdef Py_ssize_t t, y
+        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
+            y = self.query_ratings.indices[t]
+            self.add(self.query_ratings.data[t], y, entries_of(self.y_ratings, y), sums, scratch)
+
+    cdef Py_ssize_t add_sparse(
+        self, Py_ssize_t query, double* sums, double* scratch, int32_t* support
+    ) noexcept nogil:
+        """Also lists the targets that share a rating with the query, and returns how many."""
+        cdef Py_ssize_t t, y, e, n = 0, n_sums = self.n_sums
+        cdef Entries entries
+        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
+            y = self.query_ratings.indices[t]
+            entries = entries_of(self.y_ratings, y)
+            for e in range(entries.n):
+                support[n] = entries.ids[e]
+                n += sums[entries.ids[e] * n_sums] == 0
+            self.add(self.query_ratings.data[t], y, entries, sums, scratch)
+        return n
+
+    cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
+        if self.is_sparse(query):
             self.fill_sparse(query, row)
         else:
             self.fill_dense(query, row)
@@ -87,13 +112,8 @@ cdef class CoRatingKernel(Kernel):
             row.buffer[self.selves[query]] = 1
 
     cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil:
-        cdef Py_ssize_t t, y, n = self.targets.count
-        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
-            y = self.query_ratings.indices[t]
-            self.add(
-                self.query_ratings.data[t], y, entries_of(self.y_ratings, y), row.scratch,
-                row.scratch + self.own_scratch,
-            )
+        cdef Py_ssize_t n = self.targets.count
+        self.add_dense(query, row.scratch, row.scratch + self.own_scratch)
         self.finish(
             Pairs(query, self.query_ratings.size(query), &self.targets.member[0], row.scratch, n),
             row.buffer,
@@ -103,23 +123,13 @@ cdef class CoRatingKernel(Kernel):
 
     cdef void fill_sparse(self, Py_ssize_t query, Row row) noexcept nogil:
         """Touches only the targets that share a rating with the query."""
-        cdef Py_ssize_t t, y, e, part, n = 0, n_sums = self.n_sums
+        cdef Py_ssize_t t, part, n, n_sums = self.n_sums
         cdef double* sums = row.scratch
         cdef double* packed = sums + self.targets.count * n_sums
         cdef double* out = packed + self.targets.count // 2 * n_sums
         cdef int32_t* support = row.support
-        cdef Entries entries
-        if row.n_stale < 0:
-            memset(row.buffer, 0, self.targets.count * sizeof(double))
-        for t in range(row.n_stale):
-            row.buffer[support[t]] = 0
-        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
-            y = self.query_ratings.indices[t]
-            entries = entries_of(self.y_ratings, y)
-            for e in range(entries.n):
-                support[n] = entries.ids[e]
-                n += sums[entries.ids[e] * n_sums] == 0
-            self.add(self.query_ratings.data[t], y, entries, sums, sums + self.own_scratch)
+        row.clear(self.targets.count)
+        n = self.add_sparse(query, sums, sums + self.own_scratch, support)
         for t in range(n):
             for part in range(n_sums):
                 packed[t * n_sums + part] = sums[support[t] * n_sums + part]
@@ -128,8 +138,3 @@ cdef class CoRatingKernel(Kernel):
         for t in range(n):
             row.buffer[support[t]] = out[t]
         row.n_support = n
-
-
-cdef inline Entries entries_of(CSR csr, Py_ssize_t y) noexcept nogil:
-    cdef Py_ssize_t start = csr.indptr[y]
-    return Entries(&csr.indices[0] + start, &csr.data[0] + start, csr.size(y))

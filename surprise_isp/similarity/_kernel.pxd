@@ -1,14 +1,20 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
 from ..runtime._cache cimport Memo
 from ..runtime._select cimport Selector
+
+# Selection needs finite keys, even after rounding has scaled them.
+cdef double LARGEST_SIMILARITY
 
 
 @cython.final
 cdef class Groups:
     cdef readonly object of, firsts, ranks
     cdef readonly Py_ssize_t count, n_members
+    # Whether each id is a group of the same number.
+    cdef bint are_ids
     cdef const int32_t[::1] group_of, member, first_member
     cdef const int64_t[::1] starts
 
@@ -38,6 +44,14 @@ cdef class Row:
     cdef inline void reset(self, bint in_order) noexcept nogil:
         self.query = self.block = -1
         self.in_order = in_order
+
+    cdef inline void clear(self, Py_ssize_t n_targets) noexcept nogil:
+        """Zeroes `buffer`: the first `n_stale` of `support`, or all of it if that is negative."""
+        cdef Py_ssize_t t
+        if self.n_stale < 0:
+            memset(self.buffer, 0, n_targets * sizeof(double))
+        for t in range(self.n_stale):
+            self.buffer[self.support[t]] = 0
 
 
 cdef class Kernel:

@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t
 
 from ..runtime._cache cimport CacheBudget, Memo
 from ..runtime._select cimport Selector
+from ._failure cimport has_failed, raise_failure
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from ..data._csr import order_by
 
 cdef enum:
     ALIGNMENT = 8  # In doubles: a cache line.
+
+LARGEST_SIMILARITY = 1e200
 
 
 @cython.final
@@ -33,6 +36,7 @@ cdef class Groups:
         self.first_member = self.firsts = members[offsets[:count]]
         self.count = count
         self.n_members = len(of)
+        self.are_ids = count == len(of) and np.array_equal(of, np.arange(count))
 
     @staticmethod
     def singletons(Py_ssize_t count):
@@ -61,7 +65,7 @@ cdef class Kernel:
     """Subclasses implement `fill`. `row.scratch` starts as `n_scratch` zeros.
 
     With `surprise_rules`, neighbours are ranked unrounded, and a query that rated the item is its
-    own neighbour.
+    own neighbour. A `fill` may fail as `_failure` describes, so its caller ends on `raise_failure`.
     """
 
     def __init__(self, Groups queries not None, Groups targets not None):
@@ -92,6 +96,7 @@ cdef class Kernel:
                 self.fill(self.queries.group_of[first_query + offset], row)
                 for target in range(out.shape[1]):
                     out[offset, target] = row.sims[self.targets.group_of[target]]
+        raise_failure()
 
 
 cdef class MatrixKernel(Kernel):
@@ -110,8 +115,8 @@ cdef class MatrixKernel(Kernel):
         cdef double similarity
         for target in range(self.targets.count):
             similarity = self.matrix[query, target]
-            # Selection needs finite keys, so NaN and infinities count as no similarity.
-            row.buffer[target] = similarity if fabs(similarity) < 1e200 else 0
+            # NaN and infinities count as no similarity.
+            row.buffer[target] = similarity if fabs(similarity) < LARGEST_SIMILARITY else 0
         row.sims = row.buffer
         row.n_support = -1
 
@@ -133,5 +138,5 @@ cdef class RowCache:
         if row.sims == NULL:
             self.kernel.fill(query, row)
             # A sparse row costs less to recompute than its dense copy would to store.
-            if row.n_support < 0 and not (row.in_order or self.kernel.cheap):
+            if row.n_support < 0 and not (row.in_order or self.kernel.cheap or has_failed()):
                 self.memo.put(query, row.sims, self.kernel.targets.count * sizeof(double))

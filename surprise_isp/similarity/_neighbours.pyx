@@ -12,6 +12,7 @@ from libc.string cimport memcpy
 from ..runtime._cache cimport CacheBudget, Memo
 from ..runtime._portable cimport only_doubles, wide
 from ..runtime._select cimport Selector, rounded_key
+from ._failure cimport has_failed, raise_failure
 from ._kernel cimport Kernel, Row
 
 import numpy as np
@@ -61,6 +62,20 @@ cdef class Neighbours:
             return self
         return Neighbours(self.kernel, self.width - 1, self.floor < 0, CacheBudget(BATCH_BYTES))
 
+    def write_lists(self, const int32_t[::1] queries, int32_t[:, ::1] ids, double[:, ::1] sims):
+        """Writes each query's nearest others into its row, and leaves the rest of the row alone."""
+        cdef NeighbourScratch scratch = NeighbourScratch(self)
+        cdef NeighbourList listed
+        cdef Py_ssize_t row, t, n
+        with nogil:
+            for row in range(queries.shape[0]):
+                listed, n = self.of(self.kernel.queries.group_of[queries[row]], scratch), 0
+                for t in range(listed.n):
+                    if listed.ids[t] != self.kernel.selves[queries[row]] and n < ids.shape[1]:
+                        ids[row, n], sims[row, n] = listed.ids[t], listed.sims[t]
+                        n += 1
+        raise_failure()
+
     cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil:
         self.kernel.fill_nearest(query, self.width, scratch.row, scratch.groups)
         cdef const double* sims = scratch.row.sims
@@ -77,7 +92,8 @@ cdef class Neighbours:
         for t in range(n):
             packed[1 + t] = sims[group_of[ids[t]]] if keys[t] else 0
         memcpy(packed + 1 + n, ids, n * sizeof(int32_t))
-        self.memo.put(query, packed, packed_size(n))
+        if not has_failed():
+            self.memo.put(query, packed, packed_size(n))
         return packed
 
 

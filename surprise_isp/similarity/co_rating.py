@@ -36,7 +36,11 @@ class CoRating(Measure):
         return np.ones_like(counts)
 
     def _kernel(self, queries: Side) -> Kernel:
-        return self.KERNEL(*self._arguments(queries))
+        return self.traversal(self.KERNEL, queries)
+
+    def traversal(self, kind: type[CoRatingKernel], queries: Side) -> CoRatingKernel:
+        """A kernel of that kind over this measure's values."""
+        return kind(*self._arguments(queries))
 
     def _arguments(self, queries: Side) -> tuple[CSR, CSR, Groups, Floats, Floats, int]:
         return self._query_ratings(queries), self._y_ratings, *self._of_targets, self.FORMULA

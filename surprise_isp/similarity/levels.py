@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data._csr import CSR
 from ..data.ratings import Ratings
-from ..runtime.arrays import Floats, Ids
+from ..runtime.arrays import Floats, Ids, Positions
 
 MOST_LEVELS = 21
 N_BINS = 10
@@ -28,3 +28,9 @@ def level_codes(csr: CSR, levels: Floats) -> Ids:
     """Each rating's nearest level; one midway between two goes up."""
     edges = (levels[:-1] + levels[1:]) / 2 - 1e-9 * np.diff(levels)
     return edges.searchsorted(csr.data).astype(np.int32)
+
+
+def level_counts(csr: CSR, levels: Floats) -> Positions:
+    """How many ratings each row has at each level."""
+    cells = csr.per_entry(np.arange(csr.n_rows) * len(levels)) + level_codes(csr, levels)
+    return np.bincount(cells, minlength=csr.n_rows * len(levels)).reshape(-1, len(levels))

@@ -3,7 +3,8 @@
 from ..data._csr import CSR
 from ..data.oriented import Side
 from ..runtime.lazy import lazy
-from ._kernel import Kernel
+from ._kernel import Kernel, RowCache
+from ._min_overlap import MinOverlapKernel
 from ._sums import CountKernel, DifferenceKernel, Formula, ProductKernel
 from .co_rating import CoRating
 
@@ -19,6 +20,14 @@ class Counting(CoRating):
     @lazy
     def _y_ratings(self) -> CSR:
         return self.oriented.y
+
+
+class MinOverlap(Counting):
+    """The number of co-ratings, where that is at least `min_support`."""
+
+    def applied_to(self, rows: RowCache, queries: Side) -> Kernel:
+        """Another measure's similarities for those queries, and 0 where this one is 0."""
+        return MinOverlapKernel(self._arguments(queries), rows)
 
 
 class Jaccard(Counting):
