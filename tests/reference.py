@@ -1,8 +1,9 @@
-"""The two papers, formula by formula and as slowly as that takes.
+"""The two papers and RPA, formula by formula and as slowly as that takes.
 
 x is the compared side and y the other; each is a list of {other id: rating} dicts.
 """
 
+from functools import cache
 from math import copysign, floor, log2, sqrt
 
 
@@ -94,3 +95,35 @@ def isp(x, sims, substitute_sims, a, other, k):
         weights += weight
         used += 1
     return (mean(x[a]) + total / weights if used else None), used, substituted
+
+
+def rpa(x, sims, options, rounded=True):
+    """The function from (a, other, level) to (estimate, actual_k, substituted)."""
+
+    @cache
+    def predict(a, other, level):
+        strategy = options.strategy if level < options.depth else "BS"
+        ranked = [
+            b
+            for b in nearest(sims, a, len(x), rounded)
+            if (round(sims[a][b], 12) if rounded else sims[a][b]) > 0
+            and ("+" not in strategy or len(x[a].keys() & x[b]) >= options.min_overlap)
+        ]
+        chosen = set()
+        if strategy != "SS":
+            chosen.update([b for b in ranked if other in x[b]][: options.k])
+        if "BS" not in strategy:
+            chosen.update(ranked[: options.k_similar])
+        terms = [(sims[a][b], x[b][other] - mean(x[b])) for b in chosen if other in x[b]]
+        estimated = [
+            (options.discount * sims[a][b], predict(b, other, level + 1)[0] - mean(x[b]))
+            for b in chosen
+            if other not in x[b] and options.discount
+        ]
+        terms += estimated
+        estimate = mean(x[a])
+        if terms and (level or len(terms) >= options.min_k):
+            estimate += sum(w * deviation for w, deviation in terms) / sum(w for w, _ in terms)
+        return estimate, len(terms), len(estimated)
+
+    return predict

@@ -9,7 +9,7 @@ from typing import Any
 from surprise import AlgoBase, Prediction
 
 from ..runtime import checks
-from ..scoring.neighbourhood import Neighbourhood
+from ..scoring.engine import Engine
 from .predictor import as_predictions
 from .recommender import Recommender
 from .state import FittedState
@@ -20,9 +20,7 @@ class KNearest(Recommender):
     min_k: int
 
     @abstractmethod
-    def _neighbourhood(
-        self, state: FittedState, ks: Sequence[int], min_k: int
-    ) -> Neighbourhood: ...
+    def _neighbourhood(self, state: FittedState, ks: Sequence[int], min_k: int) -> Engine: ...
 
     def _live_options(self) -> tuple[Any, ...]:
         return self.k, self.min_k
@@ -31,7 +29,7 @@ class KNearest(Recommender):
         k = checks.whole_number("k", self.k, 1)
         return k, min(checks.whole_number("min_k", self.min_k, 0), 2**31)
 
-    def _build_engine(self, state: FittedState) -> Neighbourhood:
+    def _build_engine(self, state: FittedState) -> Engine:
         k, min_k = self._checked_ks()
         return self._neighbourhood(state, [k], min_k)
 

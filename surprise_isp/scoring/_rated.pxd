@@ -19,4 +19,7 @@ cdef class RatedScorer(Scorer):
     cdef RowCache rows
     cdef Kernel kernel
 
+    cdef Py_ssize_t choose(
+        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t k, RatedScratch scratch
+    ) noexcept nogil
     cdef void predict(self, const Job* job, Py_ssize_t pair, RatedScratch scratch) noexcept nogil

@@ -71,8 +71,23 @@ cdef class RatedScorer(Scorer):
             self.rows.load(self.kernel.queries.group_of[job.x[pair]], (<RatedScratch>scratch).row)
             self.predict(job, pair, <RatedScratch>scratch)
 
+    cdef Py_ssize_t choose(
+        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t k, RatedScratch scratch
+    ) noexcept nogil:
+        """Ranks the places in y's list of up to k neighbours into the selector's ids."""
+        cdef Py_ssize_t n = self.y_ratings.size(y)
+        cdef const int32_t* columns = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
+        if self.kernel.surprise_rules:
+            gather(scratch.row.sims, columns, n, scratch.selector.keys, scratch.selector.ids)
+        else:
+            gather_rounded(
+                scratch.row.sims, &self.kernel.targets.group_of[0], columns, n,
+                self.kernel.selves[x], scratch.selector.keys, scratch.selector.ids,
+            )
+        return scratch.selector.best(n, k, 0)
+
     cdef void predict(self, const Job* job, Py_ssize_t pair, RatedScratch scratch) noexcept nogil:
-        cdef Py_ssize_t x = job.x[pair], y = job.y[pair], n = self.y_ratings.size(y), column, t = 0
+        cdef Py_ssize_t x = job.x[pair], y = job.y[pair], n, column, t = 0
         cdef const int32_t* columns = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
         cdef const double* ratings = &self.y_ratings.data[0] + self.y_ratings.indptr[y]
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
@@ -80,13 +95,7 @@ cdef class RatedScorer(Scorer):
         cdef int32_t* places = scratch.selector.ids
         cdef double total = 0, weight = 0, similarity, deviation, scale
         cdef int32_t neighbour
-        if self.kernel.surprise_rules:
-            gather(sims, columns, n, scratch.selector.keys, places)
-        else:
-            gather_rounded(
-                sims, group_of, columns, n, self.kernel.selves[x], scratch.selector.keys, places
-            )
-        n = scratch.selector.best(n, self.ks[self.n_ks - 1], 0)
+        n = self.choose(x, y, self.ks[self.n_ks - 1], scratch)
         for column in range(self.n_ks):
             while t < min(n, self.ks[column]):
                 neighbour = columns[places[t]]

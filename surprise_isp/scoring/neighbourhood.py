@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from numpy.typing import NDArray
+
 from ..data._csr import CSR
 from ..data.oriented import Side
 from ..runtime._cache import CacheBudget
@@ -20,6 +22,20 @@ from ._scorer import Scorer
 from ._substitutes import GroupedRaters, SubstituteSearch, substitutes_for
 from .engine import Contribution, Results, score_pairs
 from .rules import RuleFactory
+
+
+def contributions_of(
+    traces: NDArray[Any], measure: Measure, queries: Side, x: int
+) -> list[Contribution]:
+    """From the traces of query x, whose `deviation` is already their part in the estimate."""
+    if not len(traces):
+        return []
+    name = measure.name if queries.is_history else measure.name_for(x)
+    is_user = measure.oriented.user_based
+    return [
+        Contribution(name, is_user, neighbour, similarity, rating, bool(substituted), amount)
+        for similarity, _, rating, amount, neighbour, substituted in traces.tolist()
+    ]
 
 
 class Neighbourhood(ABC):
@@ -58,15 +74,7 @@ class Neighbourhood(ABC):
     def trace(self, user: int, item: int) -> tuple[float, float, list[Contribution]]:
         x, y = self._oriented.switch(user, item)
         estimate, base, traces = self._scorer.trace(x, y)
-        if not len(traces):
-            return estimate, base, []
-        name = self._measure.name if self._queries.is_history else self._measure.name_for(x)
-        is_user = self._oriented.user_based
-        contributions = [
-            Contribution(name, is_user, neighbour, similarity, rating, bool(substituted), amount)
-            for similarity, _, rating, amount, neighbour, substituted in traces.tolist()
-        ]
-        return estimate, base, contributions
+        return estimate, base, contributions_of(traces, self._measure, self._queries, x)
 
     def for_histories(self, histories: CSR) -> "Neighbourhood":
         sibling, scratches = copy.copy(self), self._scorer.scratches
