@@ -156,7 +156,7 @@ def test_every_call_agrees_with_the_built_in(make, user_based, fold):
             algo.explain("3", "5"),
             algo.explain(None, "5", history=history),
             algo.get_neighbors(3, 10),
-            algo.similar_items("3"),
+            algo.similar_items("3", measure="own"),
             algo.similar_users("3", measure=measure),
             algo.similar_items("3", measure={"name": measure, "min_support": 4}),
             algo.sim.tolist(),
@@ -199,7 +199,7 @@ def test_similarities_from_content(as_table, fold):
         algo.similar_items("3", measure={"name": content, "features": each})
         for each in (table, other, table)
     ]
-    assert algo.similar_items("3") == found[0] == found[2] != found[1]
+    assert algo.similar_items("3", measure="own") == found[0] == found[2] != found[1]
     with pytest.raises(ValueError, match=r"not fitted to compare users.*measure="):
         algo.similar_users("3")
     with pytest.raises(ValueError, match="a history has none"):
