@@ -12,7 +12,7 @@ from ..runtime._select cimport rounded_key
 from ..similarity._kernel cimport RowCache
 from ._rated cimport RatedScorer, RatedScratch
 from ._scorer cimport Job, Result, Rule, Trace
-from ._contenders cimport LARGEST_K, PADDING, contenders
+from ._contenders cimport LARGEST_K, PADDING, coarse_key, contenders
 
 import numpy as np
 
@@ -21,6 +21,21 @@ from ._scorer import TRACE
 cdef enum:
     NONE = -1
     RATED = -2
+
+
+cdef inline void gather(
+    const double* sims, const int32_t* columns, Py_ssize_t n, int32_t* coarse
+) noexcept nogil:
+    """Eight at a time, so that the loads need not wait for the stores between them."""
+    cdef int32_t loaded[8]
+    cdef Py_ssize_t run, t
+    for run in range(n // 8):
+        for t in range(8):
+            loaded[t] = coarse_key(sims + columns[8 * run + t])
+        for t in range(8):
+            coarse[8 * run + t] = loaded[t]
+    for t in range(n // 8 * 8, n):
+        coarse[t] = coarse_key(sims + columns[t])
 
 
 @cython.final
@@ -36,7 +51,7 @@ cdef class DirectScorer(RatedScorer):
 
     cdef object new_scratch(self):
         cdef RatedScratch scratch = RatedScorer.new_scratch(self)
-        scratch.gathered = np.empty(self.y_ratings.n_columns + PADDING)
+        scratch.gathered = np.empty((self.y_ratings.n_columns + PADDING + 1) // 2)
         return scratch
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
@@ -66,23 +81,22 @@ cdef class DirectScorer(RatedScorer):
             return RatedScorer.choose(self, x, y, k, scratch)
         cdef const int32_t* columns = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
         cdef const double* ratings = &self.y_ratings.data[0] + self.y_ratings.indptr[y]
-        cdef double* gathered = &scratch.gathered[0]
+        cdef int32_t* coarse = <int32_t*>&scratch.gathered[0]
         cdef double* keys = scratch.selector.keys
         cdef int32_t* places = scratch.selector.ids
         cdef Py_ssize_t t, n = self.y_ratings.size(y)
         cdef const double* sims = scratch.row.sims
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
         if self.kernel.targets.are_ids:
-            for t in range(n):
-                gathered[t] = sims[columns[t]]
+            gather(sims, columns, n, coarse)
         else:
             for t in range(n):
-                gathered[t] = sims[group_of[columns[t]]]
+                coarse[t] = coarse_key(sims + group_of[columns[t]])
         # One more, since x itself may be among them.
-        cdef Py_ssize_t kept = contenders(gathered, n, k + 1, places)
+        cdef Py_ssize_t kept = contenders(coarse, n, k + 1, places)
         for t in range(kept):
             prefetch(ratings + places[t])
-            keys[t] = gathered[places[t]]
+            keys[t] = sims[group_of[columns[places[t]]]]
             if not self.kernel.surprise_rules:
                 keys[t] = rounded_key(keys[t]) if columns[places[t]] != self.kernel.selves[x] else 0
         return scratch.selector.best(kept, k, 0)
