@@ -1,11 +1,28 @@
-"""The experiments of Zhao et al. (2022, section 4.4): figures, and the numbers behind them."""
+"""The experiments of Zhao et al. (2022, section 4.4), and ours on thinned training sets.
 
-from surprise_isp import ISP, KFold, KNNWithMeans, plot_sweep, sweep
+It draws the figures and prints their numbers. Name data sets to run only those.
+"""
+
+import sys
+from itertools import islice
+from math import nan
+from types import SimpleNamespace
+
+from matplotlib import colormaps, cycler, rc_context
+from matplotlib.figure import Figure
+from surprise import BaselineOnly
+
+from surprise_isp import ISP, RPA, KFold, KNNWithMeans, plot_sweep, sweep
 
 from . import datasets
+from .accuracy import folds
 from .harness import FIGURES, print_table
 
 KS = range(10, 101, 10)
+SHARES = (100, 50, 20, 10, 5)
+THINNING_KS, DRAWN_K = (10, 40, 100), 40
+# One fold of ML-1M has twice the test ratings of all five of ML-100K.
+THINNING_FOLDS = {"ml-100k": 5, "ml-1m": 1}
 METRICS = ("mae", "rmse", "f1", "mae_successful", "rmse_successful", "rsp", "rpp")
 
 
@@ -24,18 +41,73 @@ COMPARISON = {
     **{name.upper(): rival(name) for name in ("spcc", "jmsd", "nhsm", "rjmsd", "os")},
     **{name.upper(): rival(name, user_based=True) for name in ("bcf", "klcf")},
     "Lee": rival("z_kl", user_based=True),
+    "alpha-CF (our reconstruction)": rival("alpha_divergence"),
+    "RPA": RPA(sim_options={"user_based": False}),
+}
+THINNING = COMPARISON | {
+    # The default strategy asks for more co-ratings than thin data has.
+    "RPA, strategy CS": RPA(sim_options={"user_based": False}, strategy="CS"),
+    # The level that neighbours must beat to be of any use.
+    "Biases only": BaselineOnly(verbose=False),
 }
 
 
-def table_rows(results):
-    for summary in results.summary():
-        yield [summary["algorithm"], summary["k"], *(f"{summary[name]:.4f}" for name in METRICS)]
+def style():
+    """The default ten colours would repeat."""
+    colours = [*colormaps["tab10"].colors, "black", "navy", "gold"]
+    return rc_context({"axes.prop_cycle": cycler(color=colours)})
+
+
+def cells(summary):
+    return [summary["algorithm"], summary["k"], *(f"{summary[name]:.4f}" for name in METRICS)]
+
+
+def against_k(experiment, algos, name):
+    results = sweep(algos, datasets.load(name), KS, KFold(5, random_state=0), progress=True)
+    title = f"{name.upper()}: {experiment}, means over five folds"
+    with style():
+        plot_sweep(results, FIGURES / f"{experiment}-{name}.png", METRICS, title)
+    print_table(title, ["Algorithm", "k", *METRICS], map(cells, results.summary()))
+
+
+def thinned(name, share):
+    n_folds = THINNING_FOLDS[name]
+    splitter = SimpleNamespace(split=lambda _: islice(folds(name, share), n_folds))
+    return sweep(THINNING, None, THINNING_KS, splitter, progress=True).summary()
+
+
+def draw_thinning(by_share, name):
+    figure = Figure(figsize=(13, 4.4), layout="constrained")
+    titles = {"rmse": "RMSE", "rmse_successful": "RMSE, successes only", "rsp": "RSP"}
+    for panel, (metric, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
+        for algorithm, marker in zip(THINNING, "osv^D<>PX*h+x", strict=True):
+            values = [
+                summary[metric] if summary["rsp"] > 0.01 or metric != "rmse_successful" else nan
+                for summaries in by_share.values()
+                for summary in summaries
+                if summary["algorithm"] == algorithm and summary["k"] in (DRAWN_K, None)
+            ]
+            width = 3 if algorithm == "ISP" else 1.2
+            panel.plot(SHARES, values, marker=marker, markersize=4, lw=width, label=algorithm)
+        panel.set(xscale="log", xlabel="Share of the training ratings kept", title=title)
+        panel.set_xticks(SHARES, [f"{share}%" for share in SHARES])
+        panel.minorticks_off()
+        panel.grid(alpha=0.3)
+    figure.legend(*panel.get_legend_handles_labels(), loc="outside right center")
+    figure.suptitle(f"{name.upper()}: thinning at k = {DRAWN_K}, {THINNING_FOLDS[name]} of 5 folds")
+    figure.savefig(FIGURES / f"thinning-{name}.png", dpi=100)
+
+
+def thinning(name):
+    by_share = {share: thinned(name, share) for share in SHARES}
+    with style():
+        draw_thinning(by_share, name)
+    rows = ([f"{share}%", *cells(each)] for share in SHARES for each in by_share[share])
+    print_table(f"{name.upper()}: thinning", ["Kept", "Algorithm", "k", *METRICS], rows)
 
 
 if __name__ == "__main__":
-    for name in ("ml-100k", "ml-1m"):
-        for experiment, algos in (("ablation", ABLATION), ("comparison", COMPARISON)):
-            results = sweep(algos, datasets.load(name), KS, KFold(5, random_state=0), progress=True)
-            title = f"{name.upper()}: {experiment}, means over five folds"
-            plot_sweep(results, FIGURES / f"{experiment}-{name}.png", METRICS, title)
-            print_table(title, ["Algorithm", "k", *METRICS], table_rows(results))
+    for name in sys.argv[1:] or THINNING_FOLDS:
+        against_k("ablation", ABLATION, name)
+        against_k("comparison", COMPARISON, name)
+        thinning(name)

@@ -94,6 +94,7 @@ def test_gives_the_built_in_similarities(twin, kind):
 
 @given(tiny_trainsets, st.sampled_from(TWINS[:-1]), st.booleans(), st.integers(0, 3))
 def test_the_same_on_any_tiny_set(trainset, twin, user_based, min_support):
+    # These two divide by the count, so they cannot take a pair without co-ratings.
     min_support = min_support or int(twin[0] in ("jmsd", "pearson_baseline"))
     assert_same_as_built_in(trainset, twin, user_based=user_based, min_support=min_support)
 
