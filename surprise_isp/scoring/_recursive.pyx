@@ -21,6 +21,7 @@ from ._scorer import TRACE
 cdef enum:
     NONE = -1
     RATED = -2
+    SHORT_ROW = 16384
 
 
 cdef inline void gather(
@@ -55,7 +56,8 @@ cdef class DirectScorer(RatedScorer):
         return scratch
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
-        cdef Py_ssize_t t, pair, y, line
+        cdef Py_ssize_t t, pair, y, line, query, n_targets = self.kernel.targets.count
+        cdef Py_ssize_t n_lines = n_targets // 8 if n_targets <= SHORT_ROW else 0
         # Never in bulk, since the other levels will want the same rows.
         (<RatedScratch>scratch).row.reset(False)
         for t in range(job.n):
@@ -70,7 +72,13 @@ cdef class DirectScorer(RatedScorer):
                 for line in range(4):
                     prefetch(&self.y_ratings.indices[0] + self.y_ratings.indptr[y] + 16 * line)
             pair = job.order[t]
-            self.rows.load(self.kernel.queries.group_of[job.x[pair]], (<RatedScratch>scratch).row)
+            query = self.kernel.queries.group_of[job.x[pair]]
+            if query != (<RatedScratch>scratch).row.query:
+                self.rows.load(query, (<RatedScratch>scratch).row)
+                # Many pairs will read most of a short row, which arrives sooner in order.
+                if t + 8 < job.n and job.x[job.order[t + 8]] == job.x[pair]:
+                    for line in range(n_lines):
+                        prefetch((<RatedScratch>scratch).row.sims + 8 * line)
             self.predict(job, pair, <RatedScratch>scratch)
 
     cdef Py_ssize_t choose(

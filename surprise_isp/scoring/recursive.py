@@ -21,7 +21,7 @@ from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Floats, Ids
 from ..runtime.memory import require_memory
 from ..runtime.threads import run_blocks
-from ..similarity._kernel import RowCache
+from ..similarity._kernel import CachedKernel, RowCache
 from ..similarity._neighbours import Neighbours
 from ..similarity.measure import Measure
 from ..similarity.overlap import MinOverlap
@@ -65,7 +65,7 @@ class _Queries:
         if how.min_overlap:
             restriction = MinOverlap(measure.oriented, {"min_support": how.min_overlap})
             self.upper = _Rows(RowCache(restriction.applied_to(self.last.cache, side), cache), [])
-        self.neighbours = Neighbours(self.upper.cache.kernel, how.k_similar, False, cache)
+        self.neighbours = Neighbours(CachedKernel(self.upper.cache), how.k_similar, False, cache)
 
 
 class _Level(NamedTuple):

@@ -24,3 +24,6 @@ class MatrixKernel(Kernel):
 class RowCache:
     kernel: Kernel
     def __init__(self, kernel: Kernel, cache: CacheBudget) -> None: ...
+
+class CachedKernel(Kernel):
+    def __init__(self, rows: RowCache) -> None: ...

@@ -7,6 +7,7 @@ query is a new user. Members of a group have the same similarities, and share on
 cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from ..runtime._cache cimport CacheBudget, Memo
 from ..runtime._select cimport Selector
@@ -140,3 +141,21 @@ cdef class RowCache:
             # A sparse row costs less to recompute than its dense copy would to store.
             if row.n_support < 0 and not (row.in_order or self.kernel.cheap or has_failed()):
                 self.memo.put(query, row.sims, self.kernel.targets.count * sizeof(double))
+
+
+@cython.final
+cdef class CachedKernel(Kernel):
+    """A cache's rows, for a reader that takes a kernel."""
+
+    cdef RowCache rows
+
+    def __init__(self, RowCache rows not None):
+        self.rows, self.inner = rows, rows.kernel
+        Kernel.__init__(self, self.inner.queries, self.inner.targets)
+        self.selves, self.surprise_rules = self.inner.selves, self.inner.surprise_rules
+
+    cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
+        row.inner.reset(False)
+        self.rows.load(query, row.inner)
+        row.sims, row.n_support = row.inner.sims, row.inner.n_support
+        memcpy(row.support, row.inner.support, max(0, row.n_support) * sizeof(int32_t))
