@@ -6,6 +6,7 @@ from .algorithms.isp import ISP, ISPZ
 from .algorithms.knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .algorithms.plus import ISPPlus
 from .algorithms.popular import MostPopular, Trending
+from .algorithms.rpa import RPA
 from .algorithms.state import NotFittedError
 from .algorithms.wrapper import WithLists, with_lists
 from .data.folds import KFold, TimeSplit
@@ -20,12 +21,14 @@ from .loading.ratings import load_ratings
 from .persistence.archive import ModelFileError
 from .recommend.lister import Reason
 from .recommend.records import Explanation, Recommendation, Similar, Term
+from .similarity.profiles import Profile
 
 __version__ = "0.1.0"
 
 __all__ = [
     "ISP",
     "ISPZ",
+    "RPA",
     "Comparison",
     "Explanation",
     "ISPPlus",
@@ -37,6 +40,7 @@ __all__ = [
     "ModelFileError",
     "MostPopular",
     "NotFittedError",
+    "Profile",
     "Reason",
     "Recommendation",
     "Similar",

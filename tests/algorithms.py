@@ -7,6 +7,7 @@ import pytest
 from surprise_isp import (
     ISP,
     ISPZ,
+    RPA,
     ISPPlus,
     KNNBaseline,
     KNNBasic,
@@ -22,6 +23,8 @@ ALGORITHMS = {
     "ISP-jmsd": partial(ISP, sim_options={"name": "jmsd"}),
     "ISPPlus": partial(ISPPlus),
     "MostPopular": partial(MostPopular),
+    "RPA": partial(RPA),
+    "RPA-items": partial(RPA, sim_options={"name": "jmsd", "user_based": False}, min_overlap=2),
     "KNNBasic": partial(KNNBasic),
     "KNNWithMeans": partial(KNNWithMeans, sim_options={"name": "z_kl"}),
     "KNNWithZScore": partial(KNNWithZScore, sim_options={"name": "spcc"}, neighborhood="global"),

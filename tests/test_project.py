@@ -61,24 +61,18 @@ def examples(page):
 def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
     """The commands of a page run here, and its Python in one namespace, top to bottom."""
     monkeypatch.chdir(tmp_path)
-    namespace, measures = {"__name__": "__main__"}, dict(MEASURES)
-    try:
-        for language, code in examples(page):
-            for name in BUILTIN_DATASETS:
-                if name in code:
-                    builtin(name)
-            if language == "python":
-                exec(code, namespace)
-                continue
-            for command, shown in re.findall(
-                r"^\$ surprise-isp (.*)\n((?:(?!\$ ).*\n)*)", code, re.M
-            ):
-                result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-                assert result.exit_code == 0, result.output
-                assert result.stdout.splitlines()[:1] == shown.splitlines()[:1] or not shown
-    finally:
-        MEASURES.clear()
-        MEASURES.update(measures)
+    namespace = {"__name__": "__main__"}
+    for language, code in examples(page):
+        for name in BUILTIN_DATASETS:
+            if name in code:
+                builtin(name)
+        if language == "python":
+            exec(code, namespace)
+            continue
+        for command, shown in re.findall(r"^\$ surprise-isp (.*)\n((?:(?!\$ ).*\n)*)", code, re.M):
+            result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
+            assert result.exit_code == 0, result.output
+            assert result.stdout.splitlines()[:1] == shown.splitlines()[:1] or not shown
 
 
 def test_every_measure_is_documented():

@@ -7,6 +7,7 @@ from .knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .plus import ISPPlus
 from .popular import MostPopular, Trending
 from .recommender import Recommender
+from .rpa import RPA
 
 ALGORITHMS: dict[str, type[Recommender]] = {
     algorithm.__name__: algorithm
@@ -14,6 +15,7 @@ ALGORITHMS: dict[str, type[Recommender]] = {
         ISP,
         ISPZ,
         ISPPlus,
+        RPA,
         KNNBasic,
         KNNWithMeans,
         KNNWithZScore,

@@ -61,7 +61,7 @@ cdef class SparseLinks:
         """Asks for links that will be read soon."""
         cdef const char* links = <const char*>self.memo.get(item)
         cdef Py_ssize_t line
-        for line in range(N_LINKS * sizeof(Link) // 64 + 1 if links != NULL else 0):
+        for line in range(N_LINKS * 8 // 64 + 1 if links != NULL else 0):
             prefetch(links + 64 * line)
 
     cdef inline const Link* of(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil:

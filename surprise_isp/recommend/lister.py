@@ -1,9 +1,9 @@
 """Lists on raw ids, from one model that later fits do not touch."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..runtime import checks
 from ..runtime.arrays import Flags, Ids
 from ..runtime.progress import progress_bar
 from ..runtime.threads import in_threads
+from ..similarity.registry import NamedMeasure
 from ._top import named_lists
 from .interactions import Histories
 from .ranking import Estimator, Ranked, Ranker, Request
@@ -43,7 +44,7 @@ class Reason(NamedTuple):
     share: float
 
 
-MeasureName = str | Mapping[str, Any] | None
+MeasureName = NamedMeasure | None
 # Takes an item, how many others to find, and flags for those that may be found.
 NearestItems = Callable[[int, int, Flags | None], SimilarRow]
 # Makes a batch for each group of users, in order.
