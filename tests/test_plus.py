@@ -36,7 +36,7 @@ def test_no_rating_informs_its_own_terms(fold):
         by_user = ratings.by_user.with_data(values)
         traded = replace(ratings, by_user=by_user, by_item=by_user.transposed())
         before, after = (
-            Learner(each, terms.TERMS, BaselineOptions(), 0, 1).examples(
+            Learner(each, terms.TERMS, BaselineOptions(), 0, 1).learn_round(
                 held_out, None, np.random.default_rng(0)
             )[0]
             for each in (ratings, traded)
@@ -55,7 +55,7 @@ def test_the_examples_include_newcomers_and_new_items():
     assert min(ratings.by_user.sizes.min(), ratings.by_item.sizes.min()) > 10
     learner = Learner(ratings, terms.TERMS, BaselineOptions(), 0, 1)
     gates = np.vstack(
-        [learner.examples(each, None, rng)[0].gates for each in rounds_of(ratings)[:6]]
+        [learner.learn_round(each, None, rng)[0].gates for each in rounds_of(ratings)[:6]]
     )
     for doubts in gates.T[1:3]:
         assert {0, 1, 3, 10} <= set((4 / doubts - 4).round())

@@ -24,5 +24,6 @@ class PoolScorer(Scorer):
         rows: tuple[RowCache, RowCache],
         selves: Ids,
         biases: Floats,
+        kl_groups: Ids,
     ) -> None: ...
     def traces(self, x: int, y: int) -> list[NDArray[Any]]: ...

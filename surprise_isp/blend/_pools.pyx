@@ -78,24 +78,26 @@ cdef class PoolScorer(Scorer):
     """One result per pool: a (source, power, k, of_biases), where a k of 0 takes every neighbour.
 
     A pool `of_biases` sums the neighbours' biases in place of their residuals. `selves` is each
-    query's own place among the neighbours, or -1.
+    query's own place among the neighbours, or -1. `kl_groups` is each one's place in a row of KL.
     """
 
     cdef CSR y_ratings
     cdef RowCache paired, kl
     cdef const int32_t[:, ::1] pools
-    cdef const int32_t[::1] selves
+    cdef const int32_t[::1] selves, kl_groups
     cdef const double[::1] biases
 
     # Pairs with one key share their rows.
     pairs_per_piece = 2048
 
-    def __init__(self, pools, list scratches, CSR y_ratings not None, rows, selves, biases):
+    def __init__(
+        self, pools, list scratches, CSR y_ratings not None, rows, selves, biases, kl_groups
+    ):
         if any(pool.power not in (2, 4, 8) for pool in pools):
             raise ValueError("A pool's power must be 2, 4 or 8.")
         Scorer.__init__(self, Rule((np.empty(0),) * 3, 1), [0] * len(pools), scratches)
         self.y_ratings, self.selves, self.biases = y_ratings, selves, biases
-        self.paired, self.kl = rows
+        (self.paired, self.kl), self.kl_groups = rows, kl_groups
         self.pools = np.array(pools, np.int32)
 
     def sort_keys(self, x, _y):
@@ -132,7 +134,7 @@ cdef class PoolScorer(Scorer):
         cdef Py_ssize_t y = job.y[pair], n = self.y_ratings.size(y), column, t, used
         cdef const int32_t* neighbours = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
         cdef const double* residuals = &self.y_ratings.data[0] + self.y_ratings.indptr[y]
-        cdef const int32_t* group_of = &self.kl.kernel.targets.group_of[0]
+        cdef const int32_t* group_of = &self.kl_groups[0]
         cdef const Paired* paired = <const Paired*>scratch.paired.sims
         cdef const double* kl = scratch.kl.sims
         cdef int32_t itself = self.selves[job.x[pair]], other

@@ -46,7 +46,11 @@ def rounds(ratings: Ratings, rng: "np.random.Generator") -> Iterator[Round]:
     parts = rng.integers(0, _PARTS, n, np.int8)
     share = min(1.0, _PARTS * _MOST_PER_ROUND / n)
     for part in range(n_rounds(n)):
-        asked = (parts == part) & by_user.per_entry(rng.random(by_user.n_rows) < share)
+        # Each user and each item that is asked about costs a row of similarities.
+        users, chosen = (
+            rng.random(count) < share**0.5 for count in (by_user.n_rows, len(item_counts))
+        )
+        asked = (parts == part) & by_user.per_entry(users) & chosen[by_user.indices]
         hidden = asked.copy()
         can_thin = item_counts <= _LARGEST_THINNED * n
         thinned = can_thin & (rng.random(len(item_counts)) < _THINNED_ITEMS * share)
@@ -61,7 +65,7 @@ def rounds(ratings: Ratings, rng: "np.random.Generator") -> Iterator[Round]:
         if ratings.times and ratings.times.shared_present:
             latest = _latest(ratings.times.seconds) if part == 0 else np.zeros(n, np.bool_)
             hidden |= latest
-            latest[latest] = rng.random(np.count_nonzero(latest)) < share
+            latest &= by_user.per_entry(users) & chosen[by_user.indices]
             asked |= latest
         if asked.any() and not hidden.all():
             yield Round(hidden, asked, latest)

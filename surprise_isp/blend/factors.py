@@ -17,7 +17,7 @@ from ..runtime.lapack import one_blas_thread
 from ..runtime.threads import run_blocks
 from ._factors import ITEM_BIAS, N_TASTES, USER_BIAS, WIDTH, improve, multiply
 
-N_SWEEPS = 14
+N_SWEEPS, N_MORE_SWEEPS = 14, 5
 _POWER_STEPS = 2
 # The share of the residuals' variance that is taken for noise.
 _NOISE_SHARE = 0.85
@@ -115,6 +115,9 @@ class _Side:
     def sweep(self, other: "_Side", n_threads: int | None) -> None:
         job = self.rows, other.factors, self.priors, self.penalties[None], self.noise, self.fixed
         run_blocks(partial(improve, *job, self.factors), self.rows.n_rows, n_threads)
+        self.learn_prior()
+
+    def learn_prior(self) -> None:
         means, variances = self.factors[:, :WIDTH], self.factors[:, WIDTH:]
         with one_blas_thread():
             self.coefficients = (self._inverse @ (self._weighted.T @ means)).astype(np.float32)
@@ -134,21 +137,33 @@ class Residuals(NamedTuple):
 
 
 def learn_factors(
-    residuals: Residuals, seed: int, n_threads: int | None, advance: Callable[[int], object]
+    residuals: Residuals,
+    seed: int,
+    n_threads: int | None,
+    advance: Callable[[int], object],
+    start: Factors | None = None,
 ) -> Factors:
+    """`start` was learned on most of the same ratings, and saves most of the sweeps."""
     by_user, by_item = residuals
     rng = np.random.default_rng(seed)
-    noise = max(_NOISE_SHARE * float(by_user.data.var()), 1e-3)
+    noise = max(
+        _NOISE_SHARE * float(np.einsum("n,n", by_user.data, by_user.data)) / by_user.n_entries, 1e-3
+    )
     of_items, _ = _singular_vectors(by_user, by_item, False, rng, n_threads)
     of_users = _mean_over(by_user, of_items, n_threads)
     users = _Side(by_user, of_users, ITEM_BIAS, noise)
     items = _Side(by_item, _mean_over(by_item, of_users, n_threads), USER_BIAS, noise)
 
-    start, strengths = _singular_vectors(by_user, by_item, True, rng, n_threads)
-    spreads = np.sqrt((start * start * _counts(by_item)).sum(axis=0) / by_item.n_entries)
-    scales = _FIRST_SPREAD * np.sqrt(strengths / (strengths[0] + 1e-20)) / (spreads + 1e-20)
-    items.factors[:, :N_TASTES] = (start * scales)[:, :N_TASTES]
-    for _ in range(N_SWEEPS):
+    if start is None:
+        vectors, strengths = _singular_vectors(by_user, by_item, True, rng, n_threads)
+        spreads = np.sqrt((vectors * vectors * _counts(by_item)).sum(axis=0) / by_item.n_entries)
+        scales = _FIRST_SPREAD * np.sqrt(strengths / (strengths[0] + 1e-20)) / (spreads + 1e-20)
+        items.factors[:, :N_TASTES] = (vectors * scales)[:, :N_TASTES]
+    else:
+        items.factors[:], (users.penalties, items.penalties) = start.items, start.penalties
+        items.learn_prior()
+        users.factors[:, :WIDTH] = users.priors = start.user_priors(by_user, n_threads)
+    for _ in range(N_SWEEPS if start is None else N_MORE_SWEEPS):
         users.sweep(items, n_threads)
         items.sweep(users, n_threads)
         advance(1)

@@ -46,8 +46,8 @@ class FeatureSource:
         self.oriented, self.residuals, self.factors = oriented, residuals, factors
         self.mean, self.unit, self.cache = oriented.baselines().mean, unit, cache
         self.panels = (
-            NeighbourPanel(ITEM_SIDE, oriented, residuals[::-1], unit),
-            NeighbourPanel(USER_SIDE, oriented.flipped(), residuals, unit),
+            NeighbourPanel(ITEM_SIDE, oriented, residuals.by_user, unit),
+            NeighbourPanel(USER_SIDE, oriented.flipped(), residuals.by_item, unit),
         )
         self.item_rows = self.panels[0].rows(oriented.x, residuals.by_item, cache)
         self.item_profiles = profiles(oriented.x_side, oriented.y_side, unit)
@@ -75,7 +75,7 @@ class UserFeatures:
             (of_users.y_residuals, user_rows, selves),
         )
         self.scorers = [
-            PoolScorer(panel.spec.pools, scratches, *part, panel.biases)
+            PoolScorer(panel.spec.pools, scratches, *part, panel.biases, panel.kl_groups)
             for panel, scratches, part in zip(source.panels, source.scratches, parts, strict=True)
         ]
         self.profiles = profiles(users, items, source.unit)

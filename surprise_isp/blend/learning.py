@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..runtime.arrays import Flags, Floats, Ids
 from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES
 from .engine import Blend
 from .examples import Round, n_rounds, questions, rounds
-from .factors import N_SWEEPS, learn_factors
+from .factors import N_MORE_SWEEPS, N_SWEEPS, Factors, learn_factors
 from .features import FeatureSource, UserFeatures, residuals_of
 from .ridge import Examples, fit_weights
 from .terms import LATENT, POOL_TERMS
@@ -33,8 +34,14 @@ _STRAY_WEIGHT, _MOST_LATEST = 0.02, 30
 _ROUND_STEPS = 8
 
 
+class Lesson(NamedTuple):
+    examples: Examples
+    typical: Floats
+    factors: Factors
+
+
 def n_steps(ratings: Ratings) -> int:
-    return n_rounds(ratings.by_user.n_entries) * (N_SWEEPS + _ROUND_STEPS) + N_SWEEPS
+    return n_rounds(ratings.by_user.n_entries) * (N_SWEEPS + _ROUND_STEPS) + N_MORE_SWEEPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,31 +57,28 @@ class Learner:
 
     def learn(self, oriented: OrientedRatings) -> Blend:
         """`oriented` has all the ratings, item-based."""
-        weights, typical = self._learn_weights()
-        residuals = residuals_of(oriented, self.ratings.unit)
-        factors = learn_factors(residuals, self.seed, self.n_threads, self.advance)
-        return Blend(weights, typical, factors)
-
-    def _learn_weights(self) -> tuple[Floats, Floats]:
-        rng, weights = np.random.default_rng(self.seed), np.zeros(WEIGHTS_SHAPE)
-        typical, found = None, []
+        rng, found, latest = np.random.default_rng(self.seed), [], None
         for each in rounds(self.ratings, rng):
-            examples, typical = self.examples(each, typical, rng)
-            found.append(examples)
+            latest = self.learn_round(each, latest.typical if latest else None, rng)
+            found.append(latest.examples)
             self.advance(_ROUND_STEPS)
-        if typical is None or not any(len(examples.misses) for examples in found):
-            return weights, np.ones(len(POOL_TERMS))
+        residuals = residuals_of(oriented, self.ratings.unit)
+        start = latest.factors if latest else None
+        factors = learn_factors(residuals, self.seed, self.n_threads, self.advance, start)
+        weights = np.zeros(WEIGHTS_SHAPE)
+        if latest is None or not any(examples.weights.any() for examples in found):
+            return Blend(weights, np.ones(len(POOL_TERMS)), factors)
         examples = Examples(*map(np.concatenate, zip(*found, strict=True)))
         used = [term is None or term in self.terms for term in _FEATURE_TERMS]
         if not all(used):
             examples = examples._replace(features=examples.features[:, used])
         weights[used] = fit_weights(examples, self.n_threads)
-        return weights, typical
+        return Blend(weights, latest.typical, factors)
 
-    def examples(
+    def learn_round(
         self, held_out: Round, typical: Floats | None, rng: "np.random.Generator"
-    ) -> tuple[Examples, Floats]:
-        """The round's examples, and the pools' typical weights: those given, or else its own."""
+    ) -> Lesson:
+        """The pools' typical weights are those given, or else the round's own."""
         whole, unit = self.ratings, self.ratings.unit
         kept, asked = whole.by_user.only(~held_out.hidden), whole.by_user.only(held_out.asked)
         rest = Ratings(kept, kept.transposed(), whole.users, whole.items, whole.scale)
@@ -102,7 +106,7 @@ class Learner:
             rows, items, *sums
         )
         misses = (asked.data[behind] - source.mean) / unit - leads
-        return Examples(described, gates, misses, weights, owners[behind]), typical
+        return Lesson(Examples(described, gates, misses, weights, owners[behind]), typical, factors)
 
 
 def _worth_over_time(users: Ids, is_latest: Flags, rest: Ratings, items: Ids) -> Floats:

@@ -1,7 +1,5 @@
 """The users, or the items, that may serve as neighbours."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..data._baselines import best_biases
@@ -20,52 +18,52 @@ FREE_WORK = 30_000_000
 _HISTOGRAM_COST = 0.1
 
 
-def _members(oriented: OrientedRatings, spec: SideSpec) -> Ids | None:
-    """The most active x's that the bound allows, ascending; or None if it allows all."""
+def _members(oriented: OrientedRatings, spec: SideSpec) -> Ids:
+    """As many x's as the bound allows, from the most active on, which keeps hot sums together."""
     x, sizes = oriented.x, oriented.y.sizes.astype(np.float64)
+    order = np.argsort(-x.sizes, kind="stable").astype(np.int32)
     budget = max(FREE_WORK, spec.most_met * x.n_entries)
     # Only the users' KL measure compares everyone with everyone.
     overhead = _HISTOGRAM_COST * x.n_rows if spec.user_based else 0
     if (sizes * sizes).sum() + overhead * x.n_rows <= budget:
-        return None
+        return order
     costs = (x.means - best_biases(x, 0, sizes, 0)) * x.sizes + overhead
-    order = np.argsort(-x.sizes, kind="stable")
-    count = np.searchsorted(np.cumsum(costs[order]), budget)
-    return np.sort(order[: max(1, int(count))]).astype(np.int32)
+    return order[: max(1, int(np.searchsorted(np.cumsum(costs[order]), budget)))]
 
 
 class NeighbourPanel:
-    """Neighbours are numbered by their place in `members`. `residuals` are those of x and of y."""
+    """Neighbours are numbered by their place in `members`."""
 
     def __init__(
-        self, spec: SideSpec, oriented: OrientedRatings, residuals: Sequence[CSR], unit: float
+        self, spec: SideSpec, oriented: OrientedRatings, y_residuals: CSR, unit: float
     ) -> None:
-        self.spec, chosen = spec, _members(oriented, spec)
-        self.members = np.arange(oriented.x.n_rows, dtype=np.int32) if chosen is None else chosen
+        self.spec, self.members = spec, _members(oriented, spec)
         # Each x's place among the members, or -1.
         self.places = np.full(oriented.x.n_rows, -1, np.int32)
         self.places[self.members] = np.arange(len(self.members))
         self.biases = oriented.x_side.biases()[self.members] / unit
-        self.y_residuals = residuals[1]
-        if chosen is not None:
-            self.y_residuals = residuals[0].take(chosen).transposed()
+        self.y_residuals = self.among_members(y_residuals)
+        self._sizes = oriented.x.sizes[self.members]
+        # Each member's number among those that the KL measure compares.
+        kl_ids = self.members
+        if len(self.members) < len(self.places):
             # The KL measures read only the statistics of y, which stay those of all its ratings.
             whole = oriented.ratings
-            both = oriented.switch(oriented.x.take(chosen), oriented.y)
+            both = oriented.switch(oriented.x.take(self.members), oriented.y)
             ratings = Ratings(*both, whole.users, whole.items, whole.scale)
             oriented = OrientedRatings(ratings, oriented.user_based, oriented.baselines)
+            kl_ids = np.arange(len(self.members), dtype=np.int32)
         self._kl, self._groups = spec.kl.build(oriented), Groups.singletons(len(self.members))
+        self.kl_groups = self._kl.kernel.targets.of[kl_ids]
 
     def rows(self, ratings: CSR, residuals: CSR, cache: CacheBudget) -> tuple[RowCache, RowCache]:
         """The similarities of those queries to the members."""
-        oriented = self._kl.oriented
-        paired = PairedKernel(residuals, self.y_residuals, self._groups, oriented.x.sizes)
-        kl = self._kl.kernel_for(oriented.history_side(ratings))
+        paired = PairedKernel(residuals, self.y_residuals, self._groups, self._sizes)
+        kl = self._kl.kernel_for(self._kl.oriented.history_side(ratings))
         return RowCache(paired, cache), RowCache(kl, cache)
 
     def among_members(self, y_rows: CSR) -> CSR:
         """Rows of y's, with only their entries for members."""
-        if len(self.members) == len(self.places):
-            return y_rows
-        kept = y_rows.only_columns(self.places >= 0)
+        everyone = len(self.members) == len(self.places)
+        kept = y_rows if everyone else y_rows.only_columns(self.places >= 0)
         return CSR(kept.indptr, self.places[kept.indices], kept.data, len(self.members))
