@@ -111,7 +111,7 @@ def test_a_users_factors_solve_their_regression(fold):
     for user in range(20):
         rated = [i for i, _ in fold[0].ur[user]]
         means, variances = np.hsplit(model.items[rated].astype(float), 2)
-        prior = model.traits[rated].sum(axis=0) / (len(rated) + 3)
+        prior = model.traits[rated].sum(axis=0) / (len(rated) + 30)
         prior += model.by_count[0] + model.by_count[1] * np.log1p(len(rated))
         gram = means.T @ means + np.diag(variances.sum(axis=0))
         gradient = means.T @ [residual[user, i] for i in rated] - gram @ prior

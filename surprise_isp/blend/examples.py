@@ -20,7 +20,7 @@ _SHORT = np.array([0, 1, 1, 2, 3, 3, 5, 10])
 # Each short history is asked about this many held-out ratings at most.
 _PER_HISTORY, _HISTORIES_PER_ROUND = 3, 0.15
 # In each round this share of the items is thinned, but no item with over this share of ratings.
-_THINNED_ITEMS, _LARGEST_THINNED, _PER_THINNED = 0.02, 0.002, 10
+_THINNED_ITEMS, _LARGEST_THINNED, _PER_THINNED = 0.01, 0.002, 10
 # Where there are times, the first round also hides this share of the ratings, the latest.
 _LATEST = 0.1
 

@@ -18,13 +18,13 @@ from ..runtime.threads import run_blocks
 from ._factors import ITEM_BIAS, N_TASTES, USER_BIAS, WIDTH, improve, multiply
 
 N_SWEEPS, N_MORE_SWEEPS = 14, 5
-_POWER_STEPS = 2
+_POWER_STEPS = 6
 # The share of the residuals' variance that is taken for noise.
-_NOISE_SHARE = 0.85
-_FIRST_SPREAD = 0.3
+_NOISE_SHARE = 0.8
+_FIRST_SPREAD = 0.35
 # Added to a row's count where its sum becomes a mean, and where it has a say in the prior.
-_COUNT_OFFSET, _SAY_OFFSET = 3, 10
-_PRIOR_PENALTY = 20
+_COUNT_OFFSET, _SAY_OFFSET = 30, 10
+_PRIOR_PENALTY = 5
 
 
 @dataclass(frozen=True, eq=False)
