@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from surprise_isp import ISP, ISPPlus, KFold
-from surprise_isp.blend.terms import TERMS
+from surprise_isp.blend.terms import LATENT, TERMS
 
 from . import datasets
 from .harness import print_table
@@ -37,12 +37,13 @@ def with_substitution(name):
 
 def variants():
     yield "Biases, counts and spreads only", with_terms(lambda term: False)
-    yield "+ the two KL terms", with_terms(lambda term: term.name.endswith("kl"))
-    yield "+ pearson_baseline", with_terms(lambda term: term.name != "overlap_cosine")
-    yield "+ overlap_cosine: ISPPlus", with_terms(lambda term: True)
-    for dropped in TERMS:
-        label = f"Without {dropped.name} between {'users' if dropped.user_based else 'items'}"
-        yield label, with_terms(lambda term, dropped=dropped: term is not dropped)
+    yield "+ the two KL terms", with_terms(lambda term: "_kl" in term)
+    yield "+ pearson_baseline", with_terms(lambda term: "_kl" in term or "pearson" in term)
+    yield "+ overlap_cosine", with_terms(lambda term: term != LATENT)
+    yield "+ the latent term: ISPPlus", with_terms(lambda term: True)
+    yield "The latent term alone", with_terms(lambda term: term == LATENT)
+    for dropped in TERMS[:-1]:
+        yield f"Without {dropped}", with_terms(lambda term, dropped=dropped: term != dropped)
     yield "With ISP's substitution, at best", with_substitution
 
 

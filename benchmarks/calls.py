@@ -4,7 +4,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from surprise_isp import KFold, load, make_ratings
+from surprise_isp import TimeSplit, load, make_ratings
 from surprise_isp.algorithms.catalog import ALGORITHMS
 
 from .harness import median_seconds, print_table, seconds
@@ -23,6 +23,8 @@ def milliseconds(kind, trainset, testset, path):
         "test": partial(algo.test, testset),
         "predict_many": partial(algo.predict_many, users, items),
         "recommend_all": lambda: list(algo.recommend_all()),
+        "similar_items_all": lambda: list(algo.similar_items_all()),
+        "update": partial(algo.update, testset[:1000]),
         "save": partial(algo.save, path),
         "load": partial(load, path),
     }
@@ -31,6 +33,7 @@ def milliseconds(kind, trainset, testset, path):
         "recommend": partial(algo.recommend, user),
         "by estimate": partial(algo.recommend, user, rank_by="estimate"),
         "history": partial(algo.recommend, history=history),
+        "reasons": partial(algo.reasons, user, item),
         "explain": partial(algo.explain, user, item),
         "similar_items": partial(algo.similar_items, item),
         "similar_users": partial(algo.similar_users, user),
@@ -42,7 +45,7 @@ def milliseconds(kind, trainset, testset, path):
 
 if __name__ == "__main__":
     for shape in SHAPES:
-        fold = next(KFold(5, random_state=3).split(make_ratings(*shape, seed=3)))
+        fold = next(TimeSplit(0.05).split(make_ratings(*shape, seed=3, times=True)))
         with tempfile.TemporaryDirectory() as folder:
             columns = [milliseconds(kind, *fold, Path(folder, "model")) for kind in ALGORITHMS]
         rows = ([call, *(column[call] for column in columns)] for call in columns[0])

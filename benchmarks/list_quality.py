@@ -96,10 +96,11 @@ def at_its_best(score, ladders, folds):
     return mean([on_first(**best), *(score(fold, **best) for fold in folds[1:])])
 
 
-def ease(folds):
+def ease(inputs, folds):
+    """`inputs` says whether to try it on all ratings, on the likes alone, or on both."""
     if len(folds[0].ratings.items) > _MOST_EASE_ITEMS:
         return None
-    ladders = {"reg": (300, 30, 100, 200, 500, 1000, 2000, 5000), "only_likes": (False, True)}
+    ladders = {"reg": (300, 30, 100, 200, 500, 1000, 2000, 5000), "only_likes": inputs}
     return at_its_best(partial(irspack_lists, "DenseSLIMRecommender"), ladders, folds)
 
 
@@ -127,7 +128,8 @@ def over_folds(score, argument):
 PEERS = {
     "Most popular": over_folds(ours, surprise_isp.MostPopular),
     "Best trending": best_trending,
-    "EASE": ease,
+    "EASE": partial(ease, (False,)),
+    "EASE, or on likes": partial(ease, (False, True)),
     "iALS": ials,
     "ISP 0.1": over_folds(released, "ISP"),
     "ISPPlus 0.1": over_folds(released, "ISPPlus"),

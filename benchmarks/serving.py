@@ -1,67 +1,104 @@
-"""Top-N lists and model files. Name parts to run only those: quality, speed, files."""
+"""Top-N lists and model files. Name parts to run only those: ease, speed, bounds, files."""
 
+import copy
 import heapq
 import sys
 import tempfile
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
+import joblib
 import numpy as np
 import surprise
 
-from surprise_isp import ISP, ISPPlus, KFold, load, metrics
+from surprise_isp import ISP, ISPPlus, KFold, load, load_ratings, make_ratings
 from surprise_isp.algorithms.catalog import ALGORITHMS
 
 from . import datasets, lenskit_peer
 from .harness import median_seconds, print_table, ratio, seconds
+from .list_quality import Fold
 
 # LensKit takes milliseconds per user, so it lists for a seeded sample of them.
 SAMPLE = 2000
+KINDS = ("ISP", "ISPZ", "ISPPlus", "KNNBasic", "KNNWithMeans", "KNNWithZScore", "KNNBaseline")
 
 
 def sample_of(trainset):
     return np.random.default_rng(0).permutation(trainset.n_users)[:SAMPLE]
 
 
-def lenskit_lists(task, trainset, testset):
+def lenskit_lists(trainset, testset):
     arrays = lenskit_peer.as_arrays(trainset, testset) | {"list_users": sample_of(trainset)}
-    return lenskit_peer.run(task, arrays)
+    return lenskit_peer.run("explicit", arrays)
 
 
-def _ndcgs(trainset, testset):
-    ratings = trainset.ratings
-    users = ratings.users.take(sample_of(trainset))
-    by_count = np.argsort(-ratings.by_item.sizes, kind="stable")
+def ease():
+    """irspack's, from its matrix to every user's top 10. Ours gets a new trainset each time."""
+    from irspack import DenseSLIMRecommender
+    from irspack.utils.id_mapping import retrieve_recommend_from_score
 
-    def popular(user):
-        rated = ratings.by_user.row(trainset.to_inner_uid(user))[0]
-        best = by_count[: len(rated) + 10]
-        return ratings.items.take(best[~np.isin(best, rated)])
+    def theirs(matrix):
+        scores = (
+            DenseSLIMRecommender(matrix, reg=500)
+            .learn()
+            .get_score_remove_seen_block(0, matrix.shape[0])
+        )
+        return retrieve_recommend_from_score(scores, [], 10, joblib.cpu_count())
 
-    theirs = lenskit_lists("implicit", trainset, testset)["lists"]
-    sampled = set(users)
-    held_out = [row for row in testset if row[0] in sampled]
-    everyone = [
-        {user: popular(user) for user in users},
-        {
-            user: ratings.items.take(np.array(items))
-            for user, items in zip(users, theirs, strict=True)
-        },
-        *(make().fit(trainset).recommend_all(10, users) for make in (ISP, ISPPlus)),
-    ]
-    return [metrics.ndcg(lists, held_out, trainset) for lists in everyone]
+    def times(fold):
+        matrix = Fold(*fold).matrix()
+        return seconds(lambda: list(ISP().fit(fold[0]).recommend_all())), seconds(
+            partial(theirs, matrix)
+        )
+
+    folds = KFold(5, random_state=0).split(datasets.load("ml-1m"))
+    ours, others = map(median, zip(*map(times, folds), strict=True))
+    header = ["Data", "ISP", "irspack's EASE", "Ratio"]
+    print_table(
+        "Fit + lists for all users, in seconds",
+        header,
+        [["ml-1m", ours, others, ratio(others, ours)]],
+    )
 
 
-def quality():
-    def row(name):
-        folds = KFold(5, random_state=0).split(datasets.load(name))
-        popular, *others = map(mean, zip(*(_ndcgs(*fold) for fold in folds), strict=True))
-        return [name, f"{popular:.4f}", *(f"{x:.4f} ({x / popular:.2f}x)" for x in others)]
+def _warm_calls(algo, users):
+    """The median seconds of a user's list and of a history's, once each has been asked for."""
+    ratings, calls = algo.trainset.ratings, defaultdict(list)
+    for user in users:
+        items, values = ratings.by_user.row(user)
+        history = dict(zip(ratings.items.take(items), values.tolist(), strict=True))
+        algo.recommend(ratings.users.raw[user])
+        calls["a user"].append(seconds(partial(algo.recommend, ratings.users.raw[user])))
+        calls["a history"].append(seconds(partial(algo.recommend, history=history)))
+    return {label: median(times) for label, times in calls.items()}
 
-    header = ["Data", "Most popular", "LensKit's implicit item kNN", "ISP", "ISPPlus"]
-    print_table("nDCG@10", header, map(row, datasets.PATHS))
+
+def bounds():
+    """One list, as the catalogue grows and for the worst cases."""
+
+    def rows():
+        for n_items in (3700, 37_000):
+            algo = ISP().fit(make_ratings(6000, n_items, 10**6).build_full_trainset())
+            for label, time in _warm_calls(algo, range(200)).items():
+                yield f"ISP, {label}, {n_items:,} items", 1000 * time
+        rng = np.random.default_rng(0)
+        pairs = np.unique(
+            np.c_[rng.integers(1, 30_000, 3 * 10**6), rng.integers(0, 300_000, 3 * 10**6)], axis=0
+        )
+        pairs = np.r_[pairs, np.c_[np.zeros(100_000, int), np.arange(100_000)]]
+        trainset = load_ratings(np.c_[pairs, rng.integers(1, 6, len(pairs))]).build_full_trainset()
+        for make in (ISP, ISPPlus):
+            algo, name = make().fit(trainset), make.__name__
+            algo.recommend(1)
+            yield (
+                f"{name}, a new user, 300,000 equally popular items",
+                1000 * median(seconds(partial(algo.recommend, u)) for u in range(2, 22)),
+            )
+            yield f"{name}, a user with 100,000 ratings", 1000 * seconds(partial(algo.recommend, 0))
+
+    print_table("One list", ["Case", "Milliseconds"], rows())
 
 
 def _quiet(name):
@@ -70,31 +107,20 @@ def _quiet(name):
 
 def _list_times(name):
     trainset, testset = next(KFold(5, random_state=0).split(datasets.load(name)))
-    theirs = lenskit_lists("explicit", trainset, testset)
+    theirs = lenskit_lists(trainset, testset)
     yield name, "LensKit's item kNN", 1e6 * theirs["per_user"], None
-    for kind in ALGORITHMS:
-        # Each pass has a new model, so that it pays for what ranking builds on first use.
+    for kind in KINDS:
+        # Each pass has a new trainset, so that it pays for what lists learn on first use.
         passes = [
-            seconds(partial(list, _quiet(kind)().fit(trainset).recommend_all())) for _ in range(3)
+            seconds(partial(list, _quiet(kind)().fit(copy.deepcopy(trainset)).recommend_all()))
+            for _ in range(3)
         ]
         ours = median(passes) / trainset.n_users
         yield name, kind, 1e6 * ours, ratio(theirs["per_user"], ours)
 
     yield name, "One LensKit query", 1e6 * theirs["single"], None
-    ratings, algo = trainset.ratings, ISP().fit(trainset)
-    calls = defaultdict(list)
-    for user in sample_of(trainset)[:200]:
-        items, values = ratings.by_user.row(user)
-        history = dict(zip(ratings.items.take(items), values.tolist(), strict=True))
-        calls["a user"].append(seconds(partial(algo.recommend, ratings.users.raw[user])))
-        calls["a history"].append(seconds(partial(algo.recommend, history=history)))
-    for label, times in calls.items():
-        yield (
-            name,
-            f"One ISP call, {label}",
-            1e6 * median(times),
-            ratio(theirs["single"], median(times)),
-        )
+    for label, time in _warm_calls(ISP().fit(trainset), sample_of(trainset)[:200]).items():
+        yield name, f"One ISP call, {label}", 1e6 * time, ratio(theirs["single"], time)
 
 
 def _by_estimate():
@@ -140,11 +166,11 @@ def files():
         return kind, loading, fitting, ratio(fitting, loading)
 
     with tempfile.TemporaryDirectory() as folder:
-        rows = (row(kind, Path(folder, "model")) for kind in ALGORITHMS)
+        rows = (row(kind, Path(folder, "model")) for kind in KINDS)
         print_table("ML-1M, in seconds", ["Class", "load", "Read and refit", "Ratio"], rows)
 
 
-PARTS = {"quality": quality, "speed": speed, "files": files}
+PARTS = {"ease": ease, "speed": speed, "bounds": bounds, "files": files}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

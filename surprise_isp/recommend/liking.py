@@ -12,9 +12,10 @@ class Liking(NamedTuple):
 
     lead_slope: float
     taste_slope: float
+    offset: float = 0.0
 
     def chance(self, leads: Floats, tastes: Floats) -> Floats:
-        odds = self.lead_slope * leads + self.taste_slope * tastes
+        odds = self.lead_slope * leads + self.taste_slope * tastes + self.offset
         chances: Floats = 1 / (1 + np.exp(np.minimum(-odds, 300)))
         return chances
 
@@ -22,4 +23,4 @@ class Liking(NamedTuple):
 # For estimates that say little about how the user rated similar items, as ISP's do.
 BY_ITEM_BIAS = Liking(1.5, 1.0)
 # For estimates that have weighed those ratings already.
-BY_TASTE = Liking(2.4, 0.3)
+BY_TASTE = Liking(2.4, 0.15, 0.5)

@@ -33,7 +33,7 @@ class Settings(NamedTuple):
     link_weight: float = 0.03
     popularity: float = 0.03
     # A chance is divided by the item's count to this power.
-    fame_discount: float = 0.0
+    fame_discount: float = 0.1
     # A user's latest rating weighs 1, which falls towards `old_weight` with each later rating.
     old_weight: float = 1.0
     half_life: float = 4.0
@@ -97,7 +97,9 @@ class Picker:
     @classmethod
     def by_popularity(cls, data: Interactions, counts: Floats) -> "Picker":
         fashion = Fashion(counts, np.ones_like(counts))
-        return cls(Ranks(data, np.empty(0, np.int32)), fashion, Settings(popularity=1.0))
+        return cls(
+            Ranks(data, np.empty(0, np.int32)), fashion, Settings(popularity=1.0, fame_discount=0.0)
+        )
 
     @lazy
     def for_undated(self) -> "Picker":

@@ -46,7 +46,7 @@ def learn_settings(data: Interactions, half_life: float, n_threads: int | None) 
     if half_life == np.inf:
         names = [name for name in names if name not in ("trend", "absent_popularity")]
     else:
-        settings = settings._replace(trend=1.0, fame_discount=0.1)
+        settings = settings._replace(trend=1.0)
 
     rng = np.random.default_rng(0)
     sample = _sample(data, rng)
