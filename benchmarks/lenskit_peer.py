@@ -38,7 +38,7 @@ def as_arrays(trainset, testset):
 
 
 def run(task, arrays):
-    """The task's figures. `task` is "predict", "explicit" (top-10 lists) or "implicit"."""
+    """The task's figures. `task` is "predict" or "lists"."""
     threads = {"LK_NUM_THREADS": str(CORES), "LK_NUM_BACKEND_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "fold.npz"), **arrays)
@@ -110,7 +110,7 @@ def main(task, folder):
     fold = np.load(Path(folder, "fold.npz"))
     columns = {"user_id": "users", "item_id": "items", "rating": "ratings"}
     data = from_interactions_df(pd.DataFrame({name: fold[key] for name, key in columns.items()}))
-    scorer = ItemKNNScorer(max_nbrs=40, feedback="implicit" if task == "implicit" else "explicit")
+    scorer = ItemKNNScorer(max_nbrs=40)
     history = UserTrainingHistoryLookup()
     began = perf_counter()
     scorer.train(data)

@@ -31,7 +31,7 @@ def sample_of(trainset):
 
 def lenskit_lists(trainset, testset):
     arrays = lenskit_peer.as_arrays(trainset, testset) | {"list_users": sample_of(trainset)}
-    return lenskit_peer.run("explicit", arrays)
+    return lenskit_peer.run("lists", arrays)
 
 
 def ease():

@@ -17,7 +17,7 @@ from .trend import Fashion
 # Added to an item's count where popularity is discounted, so that flukes do not take over.
 _COUNT_OFFSET = 5
 # At a novelty of 1, a chance is divided by the item's count to this power.
-_FULL_NOVELTY = 1.2
+_FULL_NOVELTY = 0.9
 # A rating this many standard deviations below its user's mean is no reason to show them.
 _DISLIKED = -0.25
 # A history without times gets this share of the learned trend, and popularity only as a filler.
