@@ -60,7 +60,7 @@ class Attribute:
     def __get__(self, algo: Any, owner: type | None = None) -> Any:
         if algo is None:
             return self
-        if not algo.is_fitted and self.name in vars(algo):
+        if not algo.has_fitted_state and self.name in vars(algo):
             return vars(algo)[self.name]
         return self.read(algo)
 
@@ -68,7 +68,7 @@ class Attribute:
         return value_of(algo.fitted_state, self.name)
 
     def __set__(self, algo: Any, value: Any) -> None:
-        if algo.is_fitted:
+        if algo.has_fitted_state:
             algo.fitted_state = self.assigned(algo, value)
         else:
             vars(algo)[self.name] = value
@@ -79,7 +79,7 @@ class Attribute:
 
     def __delete__(self, algo: Any) -> None:
         vars(algo).pop(self.name, None)
-        if algo.is_fitted:
+        if algo.has_fitted_state:
             algo.fitted_state = _without(algo.fitted_state, self.name)
 
 
@@ -132,7 +132,7 @@ def _checked_matrix(model: Model, given: Any) -> Floats:
 def carried_over(algo: Any, state: FittedState) -> FittedState:
     """`AlgoBase.fit` by itself keeps whatever was assigned before it."""
     early = {name: vars(algo).pop(name) for name in NAMES & vars(algo).keys()}
-    assigned = {**early, **(algo.fitted_state.assigned if algo.is_fitted else {})}
+    assigned = {**early, **(algo.fitted_state.assigned if algo.has_fitted_state else {})}
     return replace(state, assigned={n: value for n, value in assigned.items() if value is not None})
 
 

@@ -32,7 +32,7 @@ class Fittable(AlgoBase, ABC):
     cache_mb: float = 512
     verbose = False
 
-    _state: FittedState | None = None
+    _fitted_state: FittedState | None = None
     sim = attributes.Matrix()
     bu = attributes.Attribute()
     bi = attributes.Attribute()
@@ -61,7 +61,7 @@ class Fittable(AlgoBase, ABC):
             model, matrix = old
             state = attributes.carried_over(self, FittedState(trainset, model))
             assigned = {"bu": None, "bi": None, **state.assigned, "sim": matrix}
-            self._state = FittedState(
+            self._fitted_state = FittedState(
                 trainset, replace(model, learned=self._learn(model)), assigned
             )
 
@@ -79,18 +79,18 @@ class Fittable(AlgoBase, ABC):
         return options.measure.uses_baselines
 
     @property
-    def is_fitted(self) -> bool:
-        return self._state is not None
+    def has_fitted_state(self) -> bool:
+        return self._fitted_state is not None
 
     @property
     def fitted_state(self) -> FittedState:
-        if (state := self._state) is None:
+        if (state := self._fitted_state) is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted: call fit(trainset).")
         return state
 
     @fitted_state.setter
     def fitted_state(self, state: FittedState) -> None:
-        self._state = state
+        self._fitted_state = state
 
     @property
     def trainset(self) -> Trainset:
@@ -100,10 +100,10 @@ class Fittable(AlgoBase, ABC):
     def trainset(self, trainset: Trainset | None) -> None:
         """This assignment is all that `AlgoBase.fit` does, so it stands for a fit."""
         if trainset is None:
-            self._state = None
+            self._fitted_state = None
         else:
             state = self._new_state(trainset, self._fit_options(brings_own_matrix=True))
-            self._state = attributes.carried_over(self, state)
+            self._fitted_state = attributes.carried_over(self, state)
 
     def fit(self: _Self, trainset: Trainset) -> _Self:
         """Never changes the trainset. A fit that fails leaves the previous model in place."""
@@ -124,10 +124,10 @@ class Fittable(AlgoBase, ABC):
     def _adopt(self, state: FittedState) -> None:
         if not self._overrides("compute_baselines", "compute_similarities"):
             self._engine(state)
-            self._state = state
+            self._fitted_state = state
             return
         # Overridden methods read the new model from the algorithm itself.
-        previous, self._state = self._state, state
+        previous, self._fitted_state = self._fitted_state, state
         try:
             if self._overrides("compute_baselines") and self._uses_baselines(state.model.options):
                 self._adopt_own_baselines()
@@ -135,7 +135,7 @@ class Fittable(AlgoBase, ABC):
                 self.sim = self.compute_similarities()
             self._engine(self.fitted_state)
         except BaseException:
-            self._state = previous
+            self._fitted_state = previous
             raise
 
     def _adopt_own_baselines(self) -> None:
@@ -144,7 +144,7 @@ class Fittable(AlgoBase, ABC):
         state = self.fitted_state
         # Later edits of `bu` and `bi` reach the estimates but, as in Surprise, not the measure.
         given = copy.deepcopy(attributes.baselines_of(state))
-        self._state = replace(state, model=replace(state.model, given_baselines=given))
+        self._fitted_state = replace(state, model=replace(state.model, given_baselines=given))
 
     def _engine(self, state: FittedState) -> Engine:
         key = self._live_options(), attributes.has_matrix(state)
