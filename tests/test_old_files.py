@@ -1,4 +1,4 @@
-"""What released versions stored keeps opening. The fixtures were written by those versions."""
+"""What released versions stored keeps opening. Each fixture was written by its version."""
 
 import json
 import tarfile
@@ -52,6 +52,23 @@ def test_large_version_1_files_open_whole(name, unpacked, tmp_path):
     assert old.items() <= new.items()
     for member in ("user_offsets", "user_items", "user_ratings", "item_users"):
         np.testing.assert_array_equal(new_arrays[member], old_arrays[member])
+
+
+@pytest.mark.parametrize("name", ["ISPPlus", "RPA", "Trending", "KNNBasic"])
+def test_version_2_files_give_their_estimates_and_lists(name, unpacked):
+    algo = load(unpacked("version_2/large.tar.xz", f"{name}.isp"))
+    expected = json.loads(unpacked("version_2/large.tar.xz", "expected.json").read_text())
+    found = algo.predict_many(*zip(*expected["pairs"], strict=True), clip=False)
+    assert found == pytest.approx(expected[name]["estimates"], abs=1e-6)
+    lists = (
+        algo.recommend(user, 5, use_time=each)
+        for user in ("3", "40", "new")
+        for each in (True, False)
+    )
+    for found, entries in zip(lists, expected[name]["lists"], strict=True):
+        assert [entry[:2] for entry in found] == [
+            (item, pytest.approx(score, 1e-5)) for item, score in entries
+        ]
 
 
 @pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot open NumPy 2's pickles")
