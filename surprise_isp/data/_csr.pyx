@@ -20,6 +20,9 @@ cdef class CSR:
         self.n_rows = self.indptr.shape[0] - 1
         self.n_columns = n_columns
         self.n_entries = self.indices.shape[0]
+        if self.n_entries == 0:
+            # Kernels take the address of entry 0, which a build with bounds checks would refuse.
+            self.indices, self.data = np.zeros(1, np.int32), np.zeros(1)
 
     def __reduce__(self):
         return CSR, (*self.arrays, self.n_columns)
@@ -127,7 +130,7 @@ cdef class CSR:
 
     def transposed(self, const int32_t[::1] row_order=None):
         """One row per column, its entries ascending or in the given order of the rows."""
-        indptr = indptr_of(self.indices, self.n_columns)
+        indptr = indptr_of(self.arrays[1], self.n_columns)
         indices, data = np.empty(self.n_entries, np.int32), np.empty(self.n_entries)
         cdef int64_t[::1] free = indptr.copy()
         cdef int32_t[::1] rows = indices

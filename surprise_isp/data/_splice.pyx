@@ -49,7 +49,7 @@ def splice(
             source, place = sources[row], indptr[row]
             if source < old.n_rows:
                 first, n = old.indptr[source], old.size(source)
-                if n_dropped[source] == 0:
+                if n and n_dropped[source] == 0:
                     memcpy(&data[place], &old.data[first], n * sizeof(double))
                     if indices is not None:
                         memcpy(&indices[place], &old.indices[first], n * sizeof(int32_t))

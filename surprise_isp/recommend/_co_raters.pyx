@@ -58,7 +58,7 @@ cdef class CoRaters:
         cdef Py_ssize_t t, e, stop, line, user, stride, step, work = 0, n = 0
         cdef Shared* shared = &scratch.shared[0]
         cdef int32_t* touched = &scratch.touched[0]
-        cdef const int32_t* indices = &rows.indices[0] if rows.n_entries else NULL
+        cdef const int32_t* indices = &rows.indices[0]
         cdef int32_t other
         cdef float weight, weighted
         for t in range(self.by_item.indptr[item], self.by_item.indptr[item + 1]):

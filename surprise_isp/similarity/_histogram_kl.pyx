@@ -90,7 +90,7 @@ cdef class Histograms:
         cdef Py_ssize_t group, t
         self.groups = groups
         self.excess = shares.with_data(shares.arrays[2] / (1 + delta * shares.n_columns))
-        self.logs = np.empty(shares.n_entries)
+        self.logs = np.empty(shares.n_entries + 1)
         self.own = np.zeros(padded(groups.count))
         for group in range(groups.count):
             for t in range(shares.indptr[group], shares.indptr[group + 1]):
@@ -163,9 +163,9 @@ cdef class HistogramKernel(Kernel):
             for a in range(first, last):
                 start = self.a.excess.indptr[a]
                 fill_tile(
-                    &self.a.excess.indices[start],
-                    &self.a.excess.data[start],
-                    &self.a.logs[start],
+                    &self.a.excess.indices[0] + start,
+                    &self.a.excess.data[0] + start,
+                    &self.a.logs[0] + start,
                     self.a.excess.size(a),
                     self.a.own[a],
                     &self.b.tiles[tile, 0, 0],
