@@ -224,7 +224,12 @@ def test_what_was_learned_takes_a_tenth_more_in():
     ]
     assert errors[1] < 1.005 * errors[2] < errors[0]
     gains = [metrics.ndcg(each.recommend_all(), testset, trainset) for each in (algo, fresh)]
-    assert gains[0] > 0.95 * gains[1]
+    assert gains[0] > 0.97 * gains[1]
+    new_items_listed = [
+        sum(int(entry.item) % 40 == 0 for _, found in each.recommend_all() for entry in found)
+        for each in (algo, fresh)
+    ]
+    assert new_items_listed[0] == pytest.approx(new_items_listed[1], rel=0.3)
 
 
 def test_updates_from_several_threads_are_all_kept(data):

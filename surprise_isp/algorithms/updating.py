@@ -83,6 +83,8 @@ class Updatable(Predictor):
             }
         )
         model = Model(change.ratings, old.options, learned_lists=lists)
+        for timed in lists:
+            model.lists.get(timed).admit_hits(self.n_threads)
         learned = (
             self._relearn(old.learned, model)
             if relearn

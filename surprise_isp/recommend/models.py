@@ -78,9 +78,20 @@ class ListModel:
         weights = learned.picks, learned.tastes, ranks.links(self.co_raters)
         return Picker(ranks, fashion, learned.settings, *weights)
 
-    def _learn(self, n_threads: int | None) -> LearnedLists:
+    def admit_hits(self, n_threads: int | None) -> None:
+        """Solves the dense weights again once a tail item is more rated than half of the head.
+
+        Sparse links suit rare items, and would put such a hit on most lists.
+        """
+        if self.learned is None or not len(head := self.learned.head):
+            return
+        counts = self.data.by_item.sizes
+        if np.delete(counts, head).max(initial=0) > np.median(counts[head]):
+            self.learned = self._learn(n_threads, self.learned.settings)
+
+    def _learn(self, n_threads: int | None, settings: Settings | None = None) -> LearnedLists:
         half_life, head = self.trend_half_life, dense.choose_head(self.data)
-        settings = learn_settings(self.data, half_life, n_threads)
+        settings = settings or learn_settings(self.data, half_life, n_threads)
         of_picks, of_tastes = dense.grams(self.data, head, n_threads)
         solves = (
             partial(dense.pick_weights, of_picks, settings.penalty),
