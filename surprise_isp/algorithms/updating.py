@@ -75,16 +75,12 @@ class Updatable(Predictor):
         self, old: Model, trainset: ArrayTrainset, change: Change, relearn: bool
     ) -> FittedState:
         in_use = old.lists.learned()
-        lists = (
-            {}
-            if relearn
-            else {
-                timed: each.after(change, len(old.ratings.items)) for timed, each in in_use.items()
-            }
-        )
+        lists = {
+            timed: each.after(change, len(old.ratings.items), timed, self.n_threads)
+            for timed, each in in_use.items()
+            if not relearn
+        }
         model = Model(change.ratings, old.options, learned_lists=lists)
-        for timed in lists:
-            model.lists.get(timed).admit_hits(self.n_threads)
         learned = (
             self._relearn(old.learned, model)
             if relearn

@@ -31,10 +31,20 @@ class LearnedLists:
     # Of the items' trend, in seconds; infinite without one.
     trend_half_life: float
 
-    def after(self, change: Change, n_old_items: int) -> "LearnedLists":
-        """Items that are new join the tail, whose links are always those of the present ratings."""
-        head = change.new_items(n_old_items)[self.head]
+    def after(
+        self, change: Change, n_old_items: int, timed: bool, n_threads: int | None
+    ) -> "LearnedLists":
+        """Items that are new join the tail, whose links are always those of the present ratings.
+
+        Those links suit rare items, and would put a hit on most lists. So the dense weights are
+        solved again once a tail item is more rated than half of the head.
+        """
+        head, counts = change.new_items(n_old_items)[self.head], change.ratings.by_item.sizes
         kept = np.flatnonzero(head >= 0)
+        usual_count = np.median(counts[head[kept]]) if len(kept) else 1
+        if np.delete(counts, head[kept]).max(initial=0) > usual_count:
+            data = Interactions.of(change.ratings, timed)
+            return _learn(data, self.settings, self.trend_half_life, n_threads)
         if len(kept) == len(head):
             return replace(self, head=head)
         picks, tastes = (
@@ -71,34 +81,27 @@ class ListModel:
         return built_once(self._built, "personal", partial(self._build_personal, n_threads))
 
     def _build_personal(self, n_threads: int | None) -> Picker:
-        data = self.data
-        learned = self.learned = self.learned or self._learn(n_threads)
+        data, half_life = self.data, self.trend_half_life
+        learned = self.learned = self.learned or _learn(
+            data, learn_settings(data, half_life, n_threads), half_life, n_threads
+        )
         ranks = Ranks(data, learned.head)
-        fashion = trend.Fashion.of(data, self.trend_half_life)
+        fashion = trend.Fashion.of(data, half_life)
         weights = learned.picks, learned.tastes, ranks.links(self.co_raters)
         return Picker(ranks, fashion, learned.settings, *weights)
 
-    def admit_hits(self, n_threads: int | None) -> None:
-        """Solves the dense weights again once a tail item is more rated than half of the head.
 
-        Sparse links suit rare items, and would put such a hit on most lists.
-        """
-        if self.learned is None or not len(head := self.learned.head):
-            return
-        counts = self.data.by_item.sizes
-        if np.delete(counts, head).max(initial=0) > np.median(counts[head]):
-            self.learned = self._learn(n_threads, self.learned.settings)
-
-    def _learn(self, n_threads: int | None, settings: Settings | None = None) -> LearnedLists:
-        half_life, head = self.trend_half_life, dense.choose_head(self.data)
-        settings = settings or learn_settings(self.data, half_life, n_threads)
-        of_picks, of_tastes = dense.grams(self.data, head, n_threads)
-        solves = (
-            partial(dense.pick_weights, of_picks, settings.penalty),
-            partial(dense.taste_weights, of_tastes),
-        )
-        picks, tastes = run_together(solves, n_threads)
-        return LearnedLists(head, picks, tastes, settings, half_life)
+def _learn(
+    data: Interactions, settings: Settings, half_life: float, n_threads: int | None
+) -> LearnedLists:
+    head = dense.choose_head(data)
+    of_picks, of_tastes = dense.grams(data, head, n_threads)
+    solves = (
+        partial(dense.pick_weights, of_picks, settings.penalty),
+        partial(dense.taste_weights, of_tastes),
+    )
+    picks, tastes = run_together(solves, n_threads)
+    return LearnedLists(head, picks, tastes, settings, half_life)
 
 
 class ListModels:
