@@ -248,20 +248,27 @@ def test_rmse_on_ml_100k(ml_100k):
     assert compare([ISPPlus()], ml_100k, KFold(5, random_state=0)).summary()[0]["rmse"] < 0.880
 
 
-def test_short_histories_beat_shrunk_biases_on_ml_100k(ml_100k):
-    rows = ml_100k.raw_ratings
-    algo = ISPPlus().fit(ml_100k.construct_trainset([row for row in rows if int(row[0]) % 4]))
+def short_history_errors(data, quarter):
+    """Yields k, our error and that of shrunk biases, for the users of a quarter left out."""
+    rows = data.raw_ratings
+    algo = ISPPlus().fit(data.construct_trainset([r for r in rows if int(r[0]) % 4 != quarter]))
     known, mean, newcomers = algo.trainset._raw2inner_id_items, algo.trainset.global_mean, {}
     for user, item, rating, _ in rows:
-        if not int(user) % 4 and item in known:
+        if int(user) % 4 == quarter and item in known:
             newcomers.setdefault(user, {})[item] = rating
     for k in (1, 3, 10):
-        ours, biases = [], []
         for rated in newcomers.values():
             history, asked = dict(list(rated.items())[:k]), list(rated)[10:]
             bias = sum(r - mean - algo.bi[known[i]] for i, r in history.items()) / (k + 5)
             options = {"candidates": asked, "rank_by": "estimate", "min_ratings": 0}
             for item, _, estimate, _ in algo.recommend(n=1000, history=history, **options):
-                ours.append(estimate - rated[item])
-                biases.append(np.clip(mean + algo.bi[known[item]] + bias, 1, 5) - rated[item])
-        assert np.mean(np.square(ours)) < np.mean(np.square(biases))
+                of_biases = min(max(mean + algo.bi[known[item]] + bias, 1), 5)
+                yield k, estimate - rated[item], of_biases - rated[item]
+
+
+def test_short_histories_beat_shrunk_biases_on_ml_100k(ml_100k):
+    # Every user is left out once: with one rating, a single quarter's generosity would decide.
+    found = np.array([row for part in range(4) for row in short_history_errors(ml_100k, part)])
+    for k in (1, 3, 10):
+        ours, biases = np.square(found[found[:, 0] == k, 1:]).mean(axis=0)
+        assert ours < biases

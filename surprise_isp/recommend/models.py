@@ -41,8 +41,10 @@ class LearnedLists:
         """
         head, counts = change.new_items(n_old_items)[self.head], change.ratings.by_item.sizes
         kept = np.flatnonzero(head >= 0)
-        usual_count = np.median(counts[head[kept]]) if len(kept) else 1
-        if np.delete(counts, head[kept]).max(initial=0) > usual_count:
+        in_head = counts[head[kept]]
+        # Where popularity is flat, a rating or two would be enough to pass the median.
+        hit_count = max(np.median(in_head), 2 * in_head.min()) if len(kept) else 1
+        if np.delete(counts, head[kept]).max(initial=0) > hit_count:
             data = Interactions.of(change.ratings, timed)
             return _learn(data, self.settings, self.trend_half_life, n_threads)
         if len(kept) == len(head):
