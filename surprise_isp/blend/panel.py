@@ -7,7 +7,7 @@ from ..data._csr import CSR
 from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
 from ..runtime._cache import CacheBudget
-from ..runtime.arrays import Ids
+from ..runtime.arrays import Ids, places_in
 from ..similarity._kernel import Groups, RowCache
 from ._paired import PairedKernel
 from .terms import SideSpec
@@ -39,8 +39,7 @@ class NeighbourPanel:
     ) -> None:
         self.spec, self.members = spec, _members(oriented, spec)
         # Each x's place among the members, or -1.
-        self.places = np.full(oriented.x.n_rows, -1, np.int32)
-        self.places[self.members] = np.arange(len(self.members))
+        self.places = places_in(self.members, oriented.x.n_rows)
         self.biases = oriented.x_side.biases()[self.members] / unit
         self.y_residuals = self.among_members(y_residuals)
         self._sizes = oriented.x.sizes[self.members]

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ..runtime.arrays import Flags, Floats, Ids, Positions
+from ..runtime.arrays import Flags, Floats, Ids, Positions, places_in
 from ..runtime.memory import require_memory
 from ..runtime.threads import run_blocks
 from ._csr import CSR, group, number_by_appearance
@@ -31,9 +31,8 @@ class Change:
 
     def new_items(self, n_old: int) -> Ids:
         """For each old item, its new inner id, or -1."""
-        found = np.full(n_old + 1, -1, np.int32)
-        found[self.old_items] = np.arange(len(self.old_items))
-        return found[:-1]
+        # The extra place takes the items that are new.
+        return places_in(self.old_items, n_old + 1)[:-1]
 
 
 class _Side(NamedTuple):
@@ -60,23 +59,15 @@ class _Side(NamedTuple):
         """The rows in that order. `like` has the same entries already, with other data."""
         indptr = np.append(0, self.sizes[order].cumsum())
         indices, data = None if like else np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
-        new_columns = _new_numbers(other_order, self.added.n_columns)
-        if np.array_equal(other_order, np.arange(len(other_order))):
-            work = partial(splice, *self, order, None, indptr, indices, data)
-        else:
-            work = partial(splice, *self, order, new_columns, indptr, indices, data)
+        is_renumbered = not np.array_equal(other_order, np.arange(len(other_order)))
+        new_columns = places_in(other_order, self.added.n_columns) if is_renumbered else None
+        work = partial(splice, *self, order, new_columns, indptr, indices, data)
         run_blocks(work, len(order), n_threads)
         return (
             like.with_data(data)
             if like
             else CSR(indptr, cast(Ids, indices), data, len(other_order))
         )
-
-
-def _new_numbers(order: Ids, count: int) -> Ids:
-    numbers = np.full(count, -1, np.int32)
-    numbers[order] = np.arange(len(order))
-    return numbers
 
 
 def _extended(ids: IdMap, raw_ids: list[RawId], codes: Ids) -> tuple[Ids, list[RawId]]:
@@ -141,8 +132,8 @@ def changed(
     return Change(
         ratings,
         np.where(item_order < len(old.items), item_order, np.int32(-1)),
-        _new_numbers(user_order, shape[0])[users],
-        _new_numbers(item_order, shape[1])[items],
+        places_in(user_order, shape[0])[users],
+        places_in(item_order, shape[1])[items],
         batch.ratings,
     )
 

@@ -79,10 +79,3 @@ class Interactions:
         users = (self.by_user.means - self.mean) * sizes / (sizes + BIAS_PENALTY)
         items = best_biases(self.by_item, self.mean, users, BIAS_PENALTY)
         return best_biases(self.by_user, self.mean, items, BIAS_PENALTY), items
-
-
-def inverse(order: Ids) -> Ids:
-    """Each element's place in a permutation."""
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return places

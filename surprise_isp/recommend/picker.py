@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Flags, Floats, Ids
+from ..runtime.arrays import Flags, Floats, Ids, places_in
 from ..runtime.lazy import lazy
 from ..runtime.threads import ScratchPool, run_blocks
 from ._co_raters import CoRaters, SparseLinks
 from ._shortlist import Shortlister, ShortlistScratch
 from .dense import NO_WEIGHTS, DenseWeights
-from .interactions import Histories, Interactions, inverse
+from .interactions import Histories, Interactions
 from .trend import Fashion
 
 # Added to an item's count where popularity is discounted, so that flukes do not take over.
@@ -58,7 +58,7 @@ class Ranks:
 
     @lazy
     def of_items(self) -> Ids:
-        return inverse(self.items)
+        return places_in(self.items, len(self.items))
 
     def links(self, co_raters: CoRaters) -> SparseLinks | None:
         if len(self.head) == len(self.items):

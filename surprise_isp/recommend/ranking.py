@@ -8,11 +8,11 @@ import numpy as np
 
 from ..data._csr import CSR
 from ..data.ratings import Ratings
-from ..runtime.arrays import Flags, Floats, Ids
+from ..runtime.arrays import Flags, Floats, Ids, places_in
 from ..runtime.lazy import lazy
 from ..scoring.item_means import shrunk_item_means
 from ._top import best_columns
-from .interactions import Histories, inverse
+from .interactions import Histories
 from .liking import BY_ITEM_BIAS, Liking
 from .models import ListModels
 from .picker import Picker
@@ -86,7 +86,7 @@ class Ranker:
 
     @lazy
     def _tie_order(self) -> Ids:
-        return inverse(self.models.get(False).data.by_popularity)
+        return places_in(self.models.get(False).data.by_popularity, len(self.ratings.items))
 
     @lazy
     def _item_means(self) -> Floats:
@@ -136,8 +136,7 @@ class Ranker:
             listable = listable[request.allowed[listable]]
         # The last column takes the rated items that may not be listed.
         items = np.tile(np.append(listable, np.int32(-1)), (len(users), 1))
-        column_of = np.full(len(self._tie_order), -1)
-        column_of[listable] = np.arange(len(listable))
+        column_of = places_in(listable, len(self.ratings.items))
         rated = histories.ratings.take(users)
         items[rated.per_entry(np.arange(len(users))), column_of[rated.indices]] = -1
         estimates = _estimates(users, items, estimate)
