@@ -1,12 +1,15 @@
 """The layers, the examples in the docs, and the use of memory."""
 
 import gc
+import multiprocessing
 import re
 import shlex
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from click.testing import CliRunner
@@ -80,16 +83,14 @@ def test_every_measure_is_documented():
     assert [name for name in MEASURES if f"| `{name}` |" not in page] == []
 
 
-@pytest.mark.skipif(
-    "libasan" in psutil.Process().environ().get("LD_PRELOAD", ""), reason="quarantine"
-)
-def test_a_thousand_cycles_leak_nothing():
+def growth_by_round(n_rounds, n_cycles):
+    """Python's blocks and resident bytes, as each round of fits and calls changes them."""
     trainset = make_ratings(60, 50, 700).build_full_trainset()
     testset = trainset.build_testset()[:200]
     makers = [make for name, make in ALGORITHMS.items() if name != "ISPPlus"] * 3
     makers.append(ALGORITHMS["ISPPlus"])
 
-    def usage_after(n_cycles):
+    def usage_after_a_round():
         for cycle in range(n_cycles):
             algo = makers[cycle % len(makers)](verbose=False).fit(trainset)
             algo.test(testset)
@@ -98,9 +99,21 @@ def test_a_thousand_cycles_leak_nothing():
         gc.collect()
         return sys.getallocatedblocks(), psutil.Process().memory_info().rss
 
-    before, after = usage_after(100), usage_after(1000)
-    assert after[0] - before[0] < 500
-    assert after[1] - before[1] < 2_000_000
+    return np.diff([usage_after_a_round() for _ in range(n_rounds + 1)], axis=0).T
+
+
+@pytest.mark.skipif(
+    "libasan" in psutil.Process().environ().get("LD_PRELOAD", ""), reason="quarantine"
+)
+def test_a_thousand_cycles_leak_nothing():
+    """A leak grows in every round, whereas an allocator takes a step now and then.
+
+    In this process, memory that other tests freed would hide a leak, or be touched again.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        blocks, resident = pool.submit(growth_by_round, 9, 120).result()
+    assert blocks.sum() < 500
+    assert np.median(resident) < 120 * 1000
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
