@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from surprise_isp import ISP, ISPZ, KFold, compare, make_ratings
 from surprise_isp.data._csr import CSR
-from surprise_isp.similarity._histogram_kl import HistogramKernel, Histograms
+from surprise_isp.similarity._histogram_kl import HistogramKernel
+from surprise_isp.similarity._histograms import Histograms
 from surprise_isp.similarity._kernel import Groups
 
 from . import reference

@@ -5,31 +5,37 @@ from cpython.exc cimport PyErr_CheckSignals
 cdef extern from *:
     """
     #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
-    #define ISP_WIDE __attribute__((target_clones("avx512f", "avx2", "default")))
+    #define ISP_WIDE __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
     #else
     #define ISP_WIDE
     #endif
 
     #if defined(_MSC_VER)
+    #define isp_opaque() ((void)0)
     #define isp_prefetch(address) ((void)(address))
     #define isp_acquire(slot) (*(void *volatile *)(slot))
     #include <intrin.h>
     #define isp_publish(slot, value) (!_InterlockedCompareExchangePointer(slot, value, NULL))
     #define isp_add(total, amount) (_InterlockedExchangeAdd64(total, amount) + (amount))
     #else
-    #define isp_prefetch(address) __builtin_prefetch(address)
+    #define isp_opaque() __asm__ ("")
+    /* GCC would drop a function that only prefetches. */
+    #define isp_prefetch(address) do { __builtin_prefetch(address); isp_opaque(); } while (0)
     #define isp_acquire(slot) __atomic_load_n(slot, __ATOMIC_ACQUIRE)
     #define isp_publish(slot, value) __sync_bool_compare_and_swap(slot, NULL, value)
     #define isp_add(total, amount) __sync_add_and_fetch(total, amount)
     #endif
     """
     # Return type of a module-private function that is compiled once per vector width, where the
-    # compiler can pick one at run time. Every width gives the same bits.
+    # compiler can pick one at run time. Every width gives the same bits. What it calls is inlined,
+    # and so gets the same width.
     ctypedef void wide "ISP_WIDE void"
     # An output that overlaps no input, which lets the loop that writes it vectorise.
     ctypedef double* only_doubles "double *__restrict"
     ctypedef float* only_floats "float *__restrict"
 
+    # For a loop around a loop over lanes. GCC would merge its turns, and gather lane by lane.
+    void keep_turns_apart "isp_opaque"() noexcept nogil
     void prefetch "isp_prefetch"(const void* address) noexcept nogil
     void* load_acquire "isp_acquire"(void** slot) noexcept nogil
     # Fills the slot if it is NULL, and says whether it did.

@@ -1,8 +1,9 @@
-"""The array types of the package, and the inverse of an ordering of ids.
+"""The array types of the package, and two ways to make one.
 
 Positions are 64-bit, since ratings can outnumber 2**31.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,14 @@ Ids = NDArray[np.int32]
 Positions = NDArray[np.int64]
 Arrays = dict[str, NDArray[Any]]
 Flags = NDArray[np.bool_]
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
+    """An array that starts on a cache line, so that no vector of a tile straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    return room[start : start + size].view(dtype).reshape(shape)
 
 
 def places_in(order: Ids, n_ids: int) -> Ids:

@@ -12,7 +12,7 @@ from libc.string cimport memset
 from ..data._csr cimport CSR
 from ..runtime._portable cimport prefetch
 from ..similarity._neighbours cimport NeighbourList, Neighbours, NeighbourScratch
-from ._scorer cimport Trace, Job, Rule, Scorer
+from ._scorer cimport Job, Rule, Scorer, Trace, plan_rows
 from ._substitutes cimport Substitute, SubstituteSearch, SubstituteScratch
 
 import numpy as np
@@ -84,7 +84,9 @@ cdef class GlobalScorer(Scorer):
     cdef void run(self, const Job* job, scratch) noexcept nogil:
         cdef Py_ssize_t start = 0, stop, t, y, group, previous_group = -1
         if self.substitutes is not None:
-            (<GlobalScratch>scratch).substitutes.row.reset(job.bulk)
+            plan_rows(
+                (<GlobalScratch>scratch).substitutes.row, job, job.y, self.substitutes.kernel
+            )
         while start < job.n:
             y = job.y[job.order[start]]
             stop = start + 1

@@ -1,4 +1,4 @@
-cimport cython
+from libc.stdint cimport int32_t
 
 from ..data._csr cimport CSR
 from ..runtime._select cimport Selector
@@ -6,12 +6,16 @@ from ..similarity._kernel cimport Kernel, Row, RowCache
 from ._scorer cimport Job, Scorer
 
 
-@cython.final
 cdef class RatedScratch:
     cdef Row row
     cdef Selector selector
+    # The highest similarity in the row of `peak_query`.
+    cdef double peak
+    cdef Py_ssize_t peak_query
     # For subclasses.
     cdef double[::1] gathered
+
+    cdef double highest(self, Py_ssize_t n_targets) noexcept nogil
 
 
 cdef class RatedScorer(Scorer):
@@ -21,5 +25,11 @@ cdef class RatedScorer(Scorer):
 
     cdef Py_ssize_t choose(
         self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t k, RatedScratch scratch
+    ) noexcept nogil
+    cdef void key_places(
+        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t start, Py_ssize_t stop, RatedScratch scratch
+    ) noexcept nogil
+    cdef void round_keys(
+        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t start, Py_ssize_t stop, RatedScratch scratch
     ) noexcept nogil
     cdef void predict(self, const Job* job, Py_ssize_t pair, RatedScratch scratch) noexcept nogil

@@ -2,6 +2,8 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t
 
+from ..similarity._kernel cimport Kernel, Row
+
 cdef enum:
     MOST_SINGLE_RESULTS = 8
 
@@ -34,6 +36,16 @@ cdef struct Job:
     bint bulk
     # NULL, or room for the neighbours of a single pair.
     Trace* traces
+
+
+cdef inline void plan_rows(
+    Row row, const Job* job, const int32_t* ids, Kernel kernel
+) noexcept nogil:
+    """Starts a job that will ask for the rows of those ids of its pairs."""
+    cdef Py_ssize_t t
+    row.reset(job.bulk)
+    for t in range(job.n if job.bulk else 0):
+        row.plan(kernel.queries.group_of[ids[job.order[t]]])
 
 
 @cython.final

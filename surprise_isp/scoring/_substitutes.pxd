@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..data._csr cimport CSR
 from ..runtime._select cimport Selector
@@ -28,12 +28,15 @@ cdef class GroupedRaters:
     cdef Groups groups
     cdef const Span[::1] spans
     cdef const Cell[::1] cells
+    # The cells' groups again, for a search that reads little else. Built on request.
+    cdef const int32_t[::1] cell_groups
 
 
 @cython.final
 cdef class SubstituteScratch:
     cdef Substitute[::1] found
-    cdef int32_t[::1] marks
+    cdef int32_t[::1] marks, hits
+    cdef uint8_t[::1] is_open
     cdef Row row
     cdef Selector selector
 

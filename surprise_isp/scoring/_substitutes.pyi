@@ -1,9 +1,9 @@
 from ..data._csr import CSR
 from ..runtime._cache import CacheBudget
-from ..similarity._kernel import Groups, Kernel
+from ..similarity._kernel import Kernel
 
 class GroupedRaters:
-    def __init__(self, x_ratings: CSR, y_ratings: CSR, groups: Groups) -> None: ...
+    def __init__(self, x_ratings: CSR, y_ratings: CSR, kernel: Kernel) -> None: ...
 
 class SubstituteSearch:
     kernel: Kernel

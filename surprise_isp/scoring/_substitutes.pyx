@@ -5,13 +5,16 @@ Raters within TIE of the highest similarity count as equal, and their ratings ar
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
 from ..data._csr cimport CSR
 from ..runtime._cache cimport CacheBudget
-from ..runtime._portable cimport allow_interrupt, prefetch
+from ..runtime._places cimport list_places
+from ..runtime._portable cimport allow_interrupt, prefetch, wide
 from ..runtime._select cimport Selector
+from ..similarity._co_rating cimport Entries, entries_of
+from ..similarity._hellinger cimport HellingerKernel
 from ..similarity._kernel cimport Groups, Kernel, Row, RowCache
 from ..similarity._vague_kl cimport Query, VagueKernel, divergence
 
@@ -22,13 +25,15 @@ cdef double TIE = 1e-12
 cdef enum:
     WALKED_GROUPS = 96
     AHEAD = 12
+    LANES = 128
 
 
 @cython.final
 cdef class GroupedRaters:
     """Each item's ratings, summed per group of raters, with the groups ascending."""
 
-    def __init__(self, CSR x_ratings not None, CSR y_ratings not None, Groups groups not None):
+    def __init__(self, CSR x_ratings not None, CSR y_ratings not None, Kernel kernel not None):
+        cdef Groups groups = kernel.targets
         self.y_ratings, self.groups = y_ratings, groups
         cdef Py_ssize_t rank, user, t, item, place
         cdef int32_t group
@@ -57,6 +62,8 @@ cdef class GroupedRaters:
                         spans[item].stop = place + 1
                         last_group[item] = group
         self.spans, self.cells = spans, cells
+        if isinstance(kernel, HellingerKernel):
+            self.cell_groups = cells.base["group"].copy()
 
 
 @cython.final
@@ -66,7 +73,8 @@ cdef class SubstituteScratch:
     def __init__(self, SubstituteSearch substitutes not None):
         cdef Py_ssize_t n_items = substitutes.raters.spans.shape[0]
         self.found = np.empty(n_items, [("similarity", "f8"), ("rating", "f8")])
-        self.marks = np.zeros(n_items, np.int32)
+        self.marks, self.hits = np.zeros(n_items, np.int32), np.empty(n_items + 1, np.int32)
+        self.is_open = np.zeros(n_items, np.uint8)
         self.row = Row(substitutes.kernel)
         self.selector = Selector(substitutes.kernel.targets.count)
 
@@ -82,10 +90,12 @@ cdef class SubstituteSearch:
 def substitutes_for(
     Kernel kernel not None, GroupedRaters raters not None, CacheBudget cache not None
 ):
-    """The quickest search that the measure allows. Both find the same substitutes."""
+    """The quickest search that the measure allows. All find the same substitutes."""
     cdef SubstituteSearch substitutes
     if isinstance(kernel, VagueKernel) and not kernel.alpha:
         substitutes = PeakSearch()
+    elif isinstance(kernel, HellingerKernel):
+        substitutes = BoundSearch(RowCache(kernel, cache))
     else:
         substitutes = RowSearch(RowCache(kernel, cache))
     substitutes.kernel, substitutes.raters = kernel, raters
@@ -212,10 +222,10 @@ cdef Substitute around(
     return scan(cells + low, high - low + 1, sims)
 
 
-@cython.final
 cdef class RowSearch(SubstituteSearch):
     """For any measure. Popular items are found by walking the users from the most similar on,
-    and the rest by scanning their raters. `marks` holds t + 1 for each needed[t] still open.
+    and the rest by scanning their raters. `marks` holds t + 1 for each needed[t] not yet found,
+    and `is_open` flags those that the walk may still answer.
     """
 
     cdef RowCache rows
@@ -226,62 +236,198 @@ cdef class RowSearch(SubstituteSearch):
     cdef void find(
         self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteScratch scratch
     ) noexcept nogil:
-        cdef Py_ssize_t t, cost = 0
-        cdef Span span
-        self.rows.load(query, scratch.row)
+        cdef Py_ssize_t t, n_left = 0, cost = 0
+        cdef int32_t* left = &scratch.hits[0]
+        self.load(query, scratch.row)
         for t in range(n):
-            scratch.marks[needed[t]] = <int32_t>(t + 1)
+            scratch.marks[needed[t]], scratch.is_open[needed[t]] = <int32_t>(t + 1), True
             cost += self.raters.spans[needed[t]].stop - self.raters.spans[needed[t]].start
         if cost > 2 * self.kernel.targets.count:
             self.walk(cost, scratch)
         for t in range(n):
-            if scratch.marks[needed[t]]:
-                scratch.marks[needed[t]] = 0
-                span = self.raters.spans[needed[t]]
-                scratch.found[t] = scan(
-                    &self.raters.cells[span.start], span.stop - span.start, scratch.row.sims
-                )
+            left[n_left] = <int32_t>t
+            n_left += scratch.marks[needed[t]] != 0
+            scratch.marks[needed[t]], scratch.is_open[needed[t]] = 0, False
+        self.scan_all(needed, left, n_left, scratch)
 
-    cdef void walk(self, Py_ssize_t scan_cost, SubstituteScratch scratch) noexcept nogil:
-        """Stops once it has cost as much as scanning the open items would."""
-        cdef Py_ssize_t rank, m, t, user, item, walked = 0, n = self.kernel.targets.count
-        cdef const double* keys = scratch.selector.keys
-        cdef const int32_t* columns = &self.raters.y_ratings.indices[0]
-        cdef int32_t* marks = &scratch.marks[0]
-        cdef int32_t group
-        cdef bint alone, tied
+    cdef void load(self, Py_ssize_t query, Row row) noexcept nogil:
+        self.rows.load(query, row)
+
+    cdef void scan_all(
+        self, const int32_t* needed, const int32_t* left, Py_ssize_t n, SubstituteScratch scratch
+    ) noexcept nogil:
+        """Answers the n places in `needed` that are `left`."""
+        cdef Py_ssize_t t
         cdef Span span
-        cdef const Cell* cell
-        cdef double rating
+        for t in range(n):
+            span = self.raters.spans[needed[left[t]]]
+            scratch.found[left[t]] = scan(
+                &self.raters.cells[span.start], span.stop - span.start, scratch.row.sims
+            )
+
+    cdef Py_ssize_t rank(self, SubstituteScratch scratch) noexcept nogil:
+        """Sorts the most similar groups into the selector. None left out beats the last key."""
+        cdef Py_ssize_t t, n = self.kernel.targets.count
         memcpy(scratch.selector.keys, scratch.row.sims, n * sizeof(double))
         for t in range(n):
             scratch.selector.ids[t] = <int32_t>t
-        n = scratch.selector.best(n, WALKED_GROUPS, -INFINITY)
+        return scratch.selector.best(n, WALKED_GROUPS, -INFINITY)
+
+    cdef void walk(self, Py_ssize_t scan_cost, SubstituteScratch scratch) noexcept nogil:
+        """Stops once it has cost as much as scanning the open items would."""
+        cdef Py_ssize_t rank, m, t, start, item, n_hits, walked = 0, n = self.rank(scratch)
+        cdef const double* keys = scratch.selector.keys
+        cdef int32_t* hits = &scratch.hits[0]
+        cdef int32_t group
+        cdef Entries rated
+        cdef Span span
+        cdef const Cell* cell
+        cdef double rating
         for rank in range(n - 1):
             group = scratch.selector.ids[rank]
-            alone, tied = self.raters.groups.size(group) == 1, keys[rank + 1] >= keys[rank] - TIE
+            if rank + 2 < n:
+                rated = entries_of(
+                    self.raters.y_ratings,
+                    self.raters.groups.first_member[scratch.selector.ids[rank + 1]],
+                )
+                for t in range(min(rated.n // 16 + 1, 32)):
+                    prefetch(rated.ids + 16 * t)
             for m in range(self.raters.groups.starts[group], self.raters.groups.starts[group + 1]):
                 if walked > scan_cost:
                     return
-                user = self.raters.groups.member[m]
-                walked += self.raters.y_ratings.size(user)
-                for t in range(
-                    self.raters.y_ratings.indptr[user], self.raters.y_ratings.indptr[user + 1]
-                ):
-                    item = columns[t]
-                    if marks[item] <= 0:
-                        continue
+                rated = entries_of(self.raters.y_ratings, self.raters.groups.member[m])
+                walked += rated.n
+                n_hits = open_places(rated, &scratch.is_open[0], hits)
+                for t in range(n_hits):
+                    item = rated.ids[hits[t]]
                     span = self.raters.spans[item]
                     scan_cost -= span.stop - span.start
-                    if tied:
-                        # Negative: left to the scan, and closed to less similar users.
-                        marks[item] = -marks[item]
+                    scratch.is_open[item] = False
+                    if keys[rank + 1] >= keys[rank] - TIE:
+                        # A tie is left to the scan.
                         continue
-                    if alone:
-                        rating = self.raters.y_ratings.data[t]
-                    else:
+                    rating = rated.values[hits[t]]
+                    if self.raters.groups.size(group) > 1:
                         cell = &self.raters.cells[0]
                         cell += first_from(cell, span.start, span.stop, group)
                         rating = cell.total / cell.count
-                    scratch.found[marks[item] - 1] = Substitute(keys[rank], rating)
-                    marks[item] = 0
+                    scratch.found[scratch.marks[item] - 1] = Substitute(keys[rank], rating)
+                    scratch.marks[item] = 0
+
+
+cdef inline Py_ssize_t open_places(
+    Entries rated, const uint8_t* is_open, int32_t* places
+) noexcept nogil:
+    """Few are open, so eight are tried at a time."""
+    cdef Py_ssize_t t, start = 0, n = 0
+    cdef uint8_t any_open
+    while start < rated.n:
+        any_open = start + 8 > rated.n
+        for t in range(start, start + (0 if any_open else 8)):
+            any_open |= is_open[rated.ids[t]]
+        for t in range(start, min(start + 8, rated.n) if any_open else 0):
+            places[n] = <int32_t>t
+            n += is_open[rated.ids[t]]
+        start += 8
+    return n
+
+
+cdef wide lane_minima(const int32_t* keys, Py_ssize_t n, int32_t* minima) noexcept nogil:
+    cdef int32_t lowest[LANES]
+    cdef Py_ssize_t run, lane
+    for lane in range(LANES):
+        lowest[lane] = INT32_MAX
+    for run in range(n // LANES):
+        for lane in range(LANES):
+            lowest[lane] = min(lowest[lane], keys[run * LANES + lane])
+    memcpy(minima, lowest, sizeof(lowest))
+
+
+cdef struct Nearest:
+    # Among an item's raters: the place of the nearest, and the distance of the next.
+    Py_ssize_t place
+    int32_t runner_up
+
+
+@cython.final
+cdef class BoundSearch(RowSearch):
+    """Its rows hold distances, and only a rater who may still win gets an exact similarity."""
+
+    cdef void load(self, Py_ssize_t query, Row row) noexcept nogil:
+        self.rows.load(query, row)
+        (<HellingerKernel>self.kernel).focus_on(query, row)
+
+    cdef void scan_all(
+        self, const int32_t* needed, const int32_t* left, Py_ssize_t n, SubstituteScratch scratch
+    ) noexcept nogil:
+        """Three items are under way at once, so that memory has time to answer."""
+        cdef Py_ssize_t t, line
+        cdef Span span
+        cdef Nearest previous = Nearest(0, 0), nearest = previous
+        for t in range(n + 1):
+            if t + 1 < n:
+                span = self.raters.spans[needed[left[t + 1]]]
+                for line in range(min((span.stop - span.start) // 16 + 1, 24)):
+                    prefetch(&self.raters.cell_groups[span.start] + 16 * line)
+            if t < n:
+                nearest = self.nearest_of(self.raters.spans[needed[left[t]]], scratch.row)
+            if t:
+                span = self.raters.spans[needed[left[t - 1]]]
+                scratch.found[left[t - 1]] = self.settle(span, previous, scratch.row)
+            previous = nearest
+
+    cdef inline Nearest nearest_of(self, Span span, Row row) noexcept nogil:
+        cdef const int32_t* distances = <const int32_t*>row.sims
+        cdef const int32_t* groups = &self.raters.cell_groups[span.start]
+        cdef int64_t key, nearest = INT64_MAX, runner_up = INT64_MAX
+        cdef Py_ssize_t t
+        for t in range(span.stop - span.start):
+            key = <int64_t>distances[groups[t]] << 32 | t
+            runner_up = min(runner_up, max(nearest, key))
+            nearest = min(nearest, key)
+        t = nearest & INT32_MAX
+        prefetch(&self.raters.cells[span.start + t])
+        (<HellingerKernel>self.kernel).expect(groups[t])
+        return Nearest(t, <int32_t>(runner_up >> 32))
+
+    cdef inline Substitute settle(self, Span span, Nearest nearest, Row row) noexcept nogil:
+        cdef const int32_t* distances = <const int32_t*>row.sims
+        cdef const Cell* cells = &self.raters.cells[span.start]
+        cdef Cell winner = cells[nearest.place]
+        cdef double best = (<HellingerKernel>self.kernel).exact(winner.group, row)
+        cdef int32_t reach = (<HellingerKernel>self.kernel).reach(best - TIE)
+        cdef Py_ssize_t t
+        if nearest.runner_up > reach:
+            return Substitute(best, winner.total / winner.count)
+        for t in range(span.stop - span.start):
+            row.buffer[cells[t].group] = (
+                (<HellingerKernel>self.kernel).exact(cells[t].group, row)
+                if distances[cells[t].group] <= reach else 0
+            )
+        return scan(cells, span.stop - span.start, row.buffer)
+
+    cdef Py_ssize_t rank(self, SubstituteScratch scratch) noexcept nogil:
+        cdef const int32_t* distances = <const int32_t*>scratch.row.sims
+        cdef double* keys = scratch.selector.keys
+        cdef int32_t* groups = scratch.selector.ids
+        cdef int32_t minima[LANES]
+        cdef int32_t bound = INT32_MAX
+        cdef Py_ssize_t t, n = self.kernel.targets.count
+        cdef double ceiling = 0
+        if n >= LANES:
+            # About `WALKED_GROUPS` distances lie below the middle of the lanes' minima.
+            lane_minima(distances, n, minima)
+            for t in range(LANES):
+                keys[t], groups[t] = -<double>minima[t], <int32_t>t
+            bound = <int32_t>-keys[scratch.selector.best(LANES, LANES // 2, -INFINITY) - 1]
+            ceiling = (<HellingerKernel>self.kernel).ceiling(bound)
+        n = list_places(distances, n, bound, False, groups)
+        for t in range(n):
+            if t + 1 < n:
+                (<HellingerKernel>self.kernel).expect(groups[t + 1])
+            keys[t] = (<HellingerKernel>self.kernel).exact(groups[t], scratch.row)
+        n = scratch.selector.best(n, WALKED_GROUPS, ceiling)
+        if n == WALKED_GROUPS:
+            return n
+        keys[n] = ceiling
+        return n + 1

@@ -13,9 +13,10 @@ from ..data.oriented import Side
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Ids
 from ..runtime.lazy import lazy
-from ..similarity._kernel import MatrixKernel, RowCache
+from ..similarity._kernel import Kernel, MatrixKernel, RowCache
 from ..similarity._neighbours import Neighbours
 from ..similarity.measure import Measure
+from ._dense import DenseScorer, places_table
 from ._global import GlobalScorer
 from ._rated import RatedScorer
 from ._scorer import Scorer
@@ -98,7 +99,15 @@ class RatedNeighbourhood(Neighbourhood):
 
     def _new_scorer(self, scratches: list[object]) -> Scorer:
         rule = self._rule(self._queries, self._y)
-        return RatedScorer(rule, self._ks, scratches, self._y.ratings, self._rows)
+        arguments = rule, self._ks, scratches, self._y.ratings, self._rows
+        if self._places is None:
+            return RatedScorer(*arguments)
+        # Scorers that share their scratches must be of one class.
+        return DenseScorer(*arguments, None if self._y.is_history else self._places)
+
+    @lazy
+    def _places(self) -> Ids | None:
+        return places_table(self._y.ratings, self._rows.kernel)
 
 
 class GlobalNeighbourhood(Neighbourhood):
@@ -138,10 +147,13 @@ class SubstituteIndex:
 
     measure: Measure
 
+    def kernel_for(self, queries: Side) -> Kernel:
+        return self.measure.bounds_for(queries) or self.measure.kernel_for(queries)
+
     @lazy
     def raters(self) -> GroupedRaters:
         oriented = self.measure.oriented
-        return GroupedRaters(oriented.y, oriented.x, self.measure.kernel.targets)
+        return GroupedRaters(oriented.y, oriented.x, self.kernel_for(oriented.x_side))
 
 
 class SubstitutingNeighbourhood(GlobalNeighbourhood):
@@ -157,5 +169,4 @@ class SubstitutingNeighbourhood(GlobalNeighbourhood):
     def _substitute_search(self) -> SubstituteSearch | None:
         if self._index is None:
             return None
-        kernel = self._index.measure.kernel_for(self._y)
-        return substitutes_for(kernel, self._index.raters, self._cache)
+        return substitutes_for(self._index.kernel_for(self._y), self._index.raters, self._cache)

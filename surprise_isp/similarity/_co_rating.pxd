@@ -4,8 +4,12 @@ from ..data._csr cimport CSR
 from ._kernel cimport Kernel, Row
 
 
+cdef enum:
+    RUN = 256  # Targets whose sums are finished together, within the nearest cache.
+
+
 cdef struct Entries:
-    # The ratings of one y.
+    # The ratings of one y, or of a query.
     const int32_t* ids
     const double* values
     Py_ssize_t n
@@ -25,6 +29,8 @@ cdef class CoRatingKernel(Kernel):
     cdef const double[::1] sizes, factors
     cdef Py_ssize_t n_sums, own_scratch
     cdef int formula
+    # If `factors` is 0 below some count and 1 from there on, that count; or else 0.
+    cdef double least_count
 
     cdef int prepare(self, Py_ssize_t n_sums, Py_ssize_t extra_scratch) except -1
     cdef void add(
@@ -39,6 +45,15 @@ cdef class CoRatingKernel(Kernel):
     ) noexcept nogil
     cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil
     cdef void fill_sparse(self, Py_ssize_t query, Row row) noexcept nogil
+
+    cdef inline void finish_run(
+        self, Py_ssize_t query, Py_ssize_t start, Py_ssize_t n, const double* sums, double* sims
+    ) noexcept nogil:
+        """For n consecutive targets of a row."""
+        self.finish(
+            Pairs(query, self.query_ratings.size(query), &self.targets.member[start], sums, n),
+            sims + start,
+        )
 
     cdef inline bint is_sparse(self, Py_ssize_t query) noexcept nogil:
         return self.work(query) < self.targets.count // 2

@@ -9,9 +9,14 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..data._csr cimport CSR
+from ..runtime._portable cimport only_doubles, prefetch, wide
 from ._kernel cimport Groups, Kernel, Row
 
 import numpy as np
+
+cdef enum:
+    # Lists lie too far apart for the CPU to foresee, so the start of each is asked for early.
+    ENTRIES_AHEAD = 384
 
 
 def centred(
@@ -30,6 +35,48 @@ def centred(
     return csr.with_data(result)
 
 
+cdef inline void weigh(
+    Pairs pairs, Py_ssize_t n_sums, const double* factors, double least_count, double* out
+) noexcept nogil:
+    cdef Py_ssize_t t
+    cdef double value
+    for t in range(pairs.n):
+        if least_count:
+            value = out[t] * (1.0 if pairs.sums[t * n_sums] >= least_count else 0.0)
+        else:
+            value = out[t] * factors[<int32_t>pairs.sums[t * n_sums]]
+        # The comparison also turns the NaN of 0 / 0 into 0.
+        out[t] = value if fabs(value) <= 1e300 else 0
+
+
+cdef wide weigh_by_count(
+    Pairs pairs, Py_ssize_t n_sums, const double* factors, double least_count, only_doubles out
+) noexcept nogil:
+    """The loop vectorises well only with a constant stride."""
+    if n_sums == 1:
+        weigh(pairs, 1, factors, least_count, out)
+    elif n_sums == 2:
+        weigh(pairs, 2, factors, least_count, out)
+    elif n_sums == 4:
+        weigh(pairs, 4, factors, least_count, out)
+    else:
+        weigh(pairs, n_sums, factors, least_count, out)
+
+
+cdef inline void expect_lists(CSR y_ratings, Entries query, Py_ssize_t t) noexcept nogil:
+    """Asks for the lists that come after that of the query's rating t."""
+    cdef Py_ssize_t e
+    cdef Entries entries
+    if t + 8 < query.n:
+        prefetch(&y_ratings.indptr[query.ids[t + 8]])
+    if t + 2 < query.n:
+        entries = entries_of(y_ratings, query.ids[t + 2])
+        for e in range((min(entries.n, <Py_ssize_t>ENTRIES_AHEAD) + 15) // 16):
+            prefetch(entries.ids + 16 * e)
+            prefetch(entries.values + 16 * e)
+            prefetch(entries.values + 16 * e + 8)
+
+
 cdef class CoRatingKernel(Kernel):
     """`factors[c]` multiplies the similarity of a pair with c co-ratings, and is 0 for c = 0.
 
@@ -44,6 +91,8 @@ cdef class CoRatingKernel(Kernel):
         Kernel.__init__(self, targets if same_size else Groups.singletons(queries.n_rows), targets)
         self.query_ratings, self.y_ratings = queries, y_ratings
         self.sizes, self.factors, self.formula = sizes, factors, formula
+        n_zeros = len(factors) - np.count_nonzero(factors)
+        self.least_count = n_zeros if (factors[n_zeros:] == 1).all() else 0
 
     cdef int prepare(self, Py_ssize_t n_sums, Py_ssize_t extra_scratch) except -1:
         """Scratch holds the sums, a sparse row's packed sums and results, and then the extra."""
@@ -64,14 +113,8 @@ cdef class CoRatingKernel(Kernel):
             raise NotImplementedError
 
     cdef void finish(self, Pairs pairs, double* out) noexcept nogil:
-        cdef const double* factors = &self.factors[0]
-        cdef Py_ssize_t t, n_sums = self.n_sums
-        cdef double factor
         self.close(pairs, out)
-        for t in range(pairs.n):
-            factor = factors[<Py_ssize_t>pairs.sums[t * n_sums]]
-            # The comparison also turns the NaN of 0 / 0 into 0.
-            out[t] = out[t] * factor if fabs(out[t] * factor) <= 1e300 else 0
+        weigh_by_count(pairs, self.n_sums, &self.factors[0], self.least_count, out)
 
     cdef Py_ssize_t work(self, Py_ssize_t query) noexcept nogil:
         """How many co-ratings the query has with all targets together."""
@@ -81,45 +124,50 @@ cdef class CoRatingKernel(Kernel):
         return work
 
     cdef void add_dense(self, Py_ssize_t query, double* sums, double* scratch) noexcept nogil:
+        cdef Entries own = entries_of(self.query_ratings, query)
         cdef Py_ssize_t t, y
-        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
-            y = self.query_ratings.indices[t]
-            self.add(self.query_ratings.data[t], y, entries_of(self.y_ratings, y), sums, scratch)
+        for t in range(own.n):
+            expect_lists(self.y_ratings, own, t)
+            y = own.ids[t]
+            self.add(own.values[t], y, entries_of(self.y_ratings, y), sums, scratch)
 
     cdef Py_ssize_t add_sparse(
         self, Py_ssize_t query, double* sums, double* scratch, int32_t* support
     ) noexcept nogil:
         """Also lists the targets that share a rating with the query, and returns how many."""
         cdef Py_ssize_t t, y, e, n = 0, n_sums = self.n_sums
-        cdef Entries entries
-        for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
-            y = self.query_ratings.indices[t]
+        cdef Entries entries, own = entries_of(self.query_ratings, query)
+        for t in range(own.n):
+            expect_lists(self.y_ratings, own, t)
+            y = own.ids[t]
             entries = entries_of(self.y_ratings, y)
             for e in range(entries.n):
                 support[n] = entries.ids[e]
                 n += sums[entries.ids[e] * n_sums] == 0
-            self.add(self.query_ratings.data[t], y, entries, sums, scratch)
+            self.add(own.values[t], y, entries, sums, scratch)
         return n
 
     cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
+        row.sims = row.buffer
         if self.is_sparse(query):
             self.fill_sparse(query, row)
         else:
             self.fill_dense(query, row)
-        row.sims = row.buffer
+            row.n_support = -1
         row.n_stale = row.n_support
         if self.surprise_rules and self.selves[query] >= 0:
-            row.buffer[self.selves[query]] = 1
+            (<double*>row.sims)[self.selves[query]] = 1
 
     cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil:
-        cdef Py_ssize_t n = self.targets.count
+        cdef Py_ssize_t n, start = 0
+        cdef double* sums
         self.add_dense(query, row.scratch, row.scratch + self.own_scratch)
-        self.finish(
-            Pairs(query, self.query_ratings.size(query), &self.targets.member[0], row.scratch, n),
-            row.buffer,
-        )
-        memset(row.scratch, 0, n * self.n_sums * sizeof(double))
-        row.n_support = -1
+        while start < self.targets.count:
+            n = min(<Py_ssize_t>RUN, self.targets.count - start)
+            sums = row.scratch + start * self.n_sums
+            self.finish_run(query, start, n, sums, row.buffer)
+            memset(sums, 0, n * self.n_sums * sizeof(double))
+            start += n
 
     cdef void fill_sparse(self, Py_ssize_t query, Row row) noexcept nogil:
         """Touches only the targets that share a rating with the query."""

@@ -1,15 +1,5 @@
-from ..data._csr import CSR
-from ..runtime.arrays import Floats, Ids
-from ._kernel import Groups, Kernel
-
-def z_bins(
-    csr: CSR, column_means: Floats, column_stds: Floats, bin_width: float, n_outer: int
-) -> Ids: ...
-def distinct_histograms(csr: CSR, bins: Ids, n_bins: int) -> tuple[Groups, CSR]: ...
-
-class Histograms:
-    def __init__(self, groups: Groups, shares: CSR, delta: float) -> None: ...
-    def as_targets(self) -> Histograms: ...
+from ._histograms import Histograms
+from ._kernel import Kernel
 
 class HistogramKernel(Kernel):
     def __init__(self, queries: Histograms, targets: Histograms) -> None: ...

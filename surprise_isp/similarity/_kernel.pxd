@@ -22,6 +22,14 @@ cdef class Groups:
         return self.starts[group + 1] - self.starts[group]
 
 
+cdef struct Block:
+    # Queries whose rows are to be computed together: none if that has been done already.
+    const int32_t* queries
+    Py_ssize_t n_new
+    # Of the query that was asked for.
+    Py_ssize_t place
+
+
 @cython.final
 cdef class Row:
     # One similarity per target group. It may point into a cache or a kernel's scratch space.
@@ -31,19 +39,30 @@ cdef class Row:
     cdef Py_ssize_t n_support
     # The query group that `sims` belongs to, or -1.
     cdef Py_ssize_t query
-    # Set where most query groups will be asked for once, in ascending order.
-    cdef bint in_order
+    # Set where most query groups will be asked for once, so that rows are not worth keeping.
+    cdef bint bulk
+    # The queries to come, in their order. Those from `block_start` to `block_stop` are computed.
+    cdef int32_t* planned
+    cdef Py_ssize_t n_planned, most_planned, block_start, block_stop
+    cdef int32_t unplanned
     # The rest is the kernel's own, and lasts from one row to the next.
     cdef double* buffer
     cdef double* scratch
     cdef Py_ssize_t n_stale
-    cdef Py_ssize_t block
     cdef Row inner
     cdef object storage
 
-    cdef inline void reset(self, bint in_order) noexcept nogil:
-        self.query = self.block = -1
-        self.in_order = in_order
+    cdef Block block_of(self, Py_ssize_t query, Py_ssize_t most) noexcept nogil
+
+    cdef inline void reset(self, bint bulk) noexcept nogil:
+        self.query, self.bulk = -1, bulk
+        self.n_planned = self.block_start = self.block_stop = 0
+
+    cdef inline void plan(self, int32_t query) noexcept nogil:
+        """Announces the next query, so that a kernel may compute several rows at once."""
+        if self.n_planned == 0 or self.planned[self.n_planned - 1] != query:
+            self.planned[self.n_planned] = query
+            self.n_planned += self.n_planned < self.most_planned
 
     cdef inline void clear(self, Py_ssize_t n_targets) noexcept nogil:
         """Zeroes `buffer`: the first `n_stale` of `support`, or all of it if that is negative."""
@@ -60,7 +79,7 @@ cdef class Kernel:
     # Another kernel that this one calls, with `row.inner`.
     cdef Kernel inner
     cdef bint cheap
-    cdef Py_ssize_t n_scratch
+    cdef Py_ssize_t n_scratch, row_bytes
     cdef const int32_t[::1] selves
 
     cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil

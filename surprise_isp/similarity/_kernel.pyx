@@ -50,16 +50,29 @@ cdef class Row:
 
     def __init__(self, Kernel kernel not None):
         cdef Py_ssize_t n = kernel.targets.count
-        self.storage = np.zeros(n + kernel.n_scratch + 2 * ALIGNMENT), np.empty(n + 1, np.int32)
+        self.storage = np.zeros(n + kernel.n_scratch + 2 * ALIGNMENT), np.empty(2 * n + 2, np.int32)
         cdef double[::1] doubles = self.storage[0]
         cdef int32_t[::1] ids = self.storage[1]
         self.buffer = &doubles[0]
         self.scratch = self.buffer + n
         self.scratch += ALIGNMENT - <size_t>self.scratch // sizeof(double) % ALIGNMENT
-        self.support = &ids[0]
+        self.support, self.planned, self.most_planned = &ids[0], &ids[n + 1], n
         self.reset(False)
         if kernel.inner is not None:
             self.inner = Row(kernel.inner)
+
+    cdef Block block_of(self, Py_ssize_t query, Py_ssize_t most) noexcept nogil:
+        """The query with up to `most` - 1 of those that are planned to follow it."""
+        cdef Py_ssize_t t = self.block_start
+        while t < self.n_planned and self.planned[t] != query:
+            t += 1
+        if t < self.block_stop:
+            return Block(NULL, 0, t - self.block_start)
+        self.block_start, self.block_stop = t, min(t + most, self.n_planned)
+        if t == self.n_planned:
+            self.unplanned = <int32_t>query
+            return Block(&self.unplanned, 1, 0)
+        return Block(self.planned + t, self.block_stop - t, 0)
 
 
 cdef class Kernel:
@@ -71,6 +84,7 @@ cdef class Kernel:
 
     def __init__(self, Groups queries not None, Groups targets not None):
         self.queries, self.targets = queries, targets
+        self.row_bytes = targets.count * sizeof(double)
         self.selves = np.arange(queries.n_members, dtype=np.int32)
 
     def set_selves(self, const int32_t[::1] selves):
@@ -93,6 +107,8 @@ cdef class Kernel:
         cdef Row row = Row(self)
         cdef Py_ssize_t offset, target
         with nogil:
+            for offset in range(out.shape[0] if self.queries.are_ids else 0):
+                row.plan(<int32_t>(first_query + offset))
             for offset in range(out.shape[0]):
                 self.fill(self.queries.group_of[first_query + offset], row)
                 for target in range(out.shape[1]):
@@ -139,8 +155,8 @@ cdef class RowCache:
         if row.sims == NULL:
             self.kernel.fill(query, row)
             # A sparse row costs less to recompute than its dense copy would to store.
-            if row.n_support < 0 and not (row.in_order or self.kernel.cheap or has_failed()):
-                self.memo.put(query, row.sims, self.kernel.targets.count * sizeof(double))
+            if row.n_support < 0 and not (row.bulk or self.kernel.cheap or has_failed()):
+                self.memo.put(query, row.sims, self.kernel.row_bytes)
 
 
 @cython.final

@@ -1,4 +1,7 @@
 from ._co_rating cimport CoRatingKernel
+from ._grid cimport Grid
+from ._kernel cimport Row
+from ._tally cimport Tally
 
 
 cpdef enum Formula:
@@ -9,5 +12,13 @@ cpdef enum Formula:
     TRIANGLE
 
 
-cdef class CountKernel(CoRatingKernel):
+cdef class SumsKernel(CoRatingKernel):
+    cdef Grid grid
+    cdef Tally tally
+
+    cdef void fill_from_grid(self, Py_ssize_t query, Row row) noexcept nogil
+    cdef void fill_from_tally(self, Py_ssize_t query, Row row) noexcept nogil
+
+
+cdef class CountKernel(SumsKernel):
     pass

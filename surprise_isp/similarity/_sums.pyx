@@ -4,7 +4,99 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 
 from ..runtime._portable cimport only_doubles, wide
-from ._co_rating cimport CoRatingKernel, Entries, Pairs, jaccard
+from ._co_rating cimport RUN, CoRatingKernel, Entries, Pairs, entries_of, jaccard
+from ._grid cimport TILE, Grid
+from ._kernel cimport Block, Row
+from ._tally cimport Tally
+from ._terms cimport COUNT, DIFFERENCES, MOMENTS, PRODUCTS, add_terms
+
+from ._grid import grid_of
+from ._tally import tally_of
+
+cdef enum:
+    BLOCK = 32  # Queries that share one reading of a grid.
+
+
+cdef class SumsKernel(CoRatingKernel):
+    """Adds up the sums of `_terms`: from lists, or by a shortcut that gives the same bits."""
+
+    def find_shortcut(self):
+        """What speeds up every kernel of this class over these ratings, or None."""
+        grid = grid_of(self.y_ratings) if self.n_sums > COUNT else None
+        return grid or tally_of(self.y_ratings, self.n_sums)
+
+    def take_shortcut(self, shortcut):
+        if isinstance(shortcut, Grid):
+            self.grid = shortcut
+            self.prepare(self.n_sums, BLOCK * (self.targets.count + RUN * self.n_sums))
+        else:
+            self.tally = shortcut
+
+    cdef void add(
+        self, double rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch
+    ) noexcept nogil:
+        add_list(self.n_sums, rating, entries, sums)
+
+    cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil:
+        if self.grid is not None:
+            self.fill_from_grid(query, row)
+        elif self.tally is not None and self.tally.takes(entries_of(self.query_ratings, query)):
+            self.fill_from_tally(query, row)
+        else:
+            CoRatingKernel.fill_dense(self, query, row)
+
+    cdef void fill_from_grid(self, Py_ssize_t query, Row row) noexcept nogil:
+        cdef Py_ssize_t tile, place, size, start = 0, n = self.targets.count
+        cdef double* rows = row.scratch + self.own_scratch
+        cdef double* sums = rows + BLOCK * n
+        cdef Block block = row.block_of(query, BLOCK)
+        while block.n_new and start < n:
+            size = min(<Py_ssize_t>RUN, n - start)
+            for tile in range(start // TILE, (start + size + TILE - 1) // TILE):
+                for place in range(block.n_new):
+                    self.grid.expect(tile + 1, place, block.n_new)
+                    self.grid.add(
+                        entries_of(self.query_ratings, block.queries[place]), tile, self.n_sums,
+                        sums + (place * RUN + tile * TILE - start) * self.n_sums,
+                    )
+            for place in range(block.n_new):
+                self.finish_run(
+                    block.queries[place], start, size, sums + place * RUN * self.n_sums,
+                    rows + place * n,
+                )
+            start += size
+        row.sims = rows + block.place * n
+
+    cdef void fill_from_tally(self, Py_ssize_t query, Row row) noexcept nogil:
+        cdef double sums[MOMENTS * RUN]
+        cdef Py_ssize_t n, start = 0
+        self.tally.add(entries_of(self.query_ratings, query), row.scratch)
+        while start < self.targets.count:
+            n = min(<Py_ssize_t>RUN, self.targets.count - start)
+            self.tally.unpack(row.scratch, start, n, sums)
+            self.finish_run(query, start, n, sums, row.buffer)
+            start += n
+
+
+cdef wide add_list(int n_sums, double a, Entries entries, only_doubles sums) noexcept nogil:
+    if n_sums == COUNT:
+        add_each(COUNT, a, entries, sums)
+    elif n_sums == DIFFERENCES:
+        add_each(DIFFERENCES, a, entries, sums)
+    elif n_sums == PRODUCTS:
+        add_each(PRODUCTS, a, entries, sums)
+    else:
+        add_each(MOMENTS, a, entries, sums)
+
+
+cdef inline void add_each(int n_sums, double a, Entries entries, double* sums) noexcept nogil:
+    cdef Py_ssize_t t
+    cdef double* target
+    cdef double b
+    for t in range(entries.n):
+        target, b = sums + n_sums * <Py_ssize_t>entries.ids[t], entries.values[t]
+        target[0] += 1
+        add_terms(n_sums, a, b, True, target, 1)
 
 
 cdef inline double overlap(int formula, double common, double a, double b) noexcept nogil:
@@ -16,19 +108,12 @@ cdef inline double overlap(int formula, double common, double a, double b) noexc
     return common / sqrt(a * b) if formula == OVERLAP_COSINE else common
 
 
-cdef class CountKernel(CoRatingKernel):
-    """Sums: the count. PLAIN gives the count itself."""
+cdef class CountKernel(SumsKernel):
+    """PLAIN gives the count itself."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.prepare(1, 0)
-
-    cdef void add(
-        self, double _rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch
-    ) noexcept nogil:
-        cdef Py_ssize_t t
-        for t in range(entries.n):
-            sums[entries.ids[t]] += 1
+        self.prepare(COUNT, 0)
 
     cdef void close(self, Pairs pairs, double* out) noexcept nogil:
         close_counts(pairs, self.formula, &self.sizes[0], out)
@@ -42,19 +127,14 @@ cdef wide close_counts(
         out[t] = overlap(formula, pairs.sums[t], pairs.query_size, sizes[pairs.ids[t]])
 
 
-cdef class DifferenceKernel(CoRatingKernel):
-    """Sums: the count and (a - b)^2. PLAIN is Surprise's msd; the others are JMSD and RJMSD."""
+cdef class DifferenceKernel(SumsKernel):
+    """PLAIN is Surprise's msd; the others are JMSD and RJMSD."""
 
     cdef public double scale_width
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.prepare(2, 0)
-
-    cdef void add(
-        self, double rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch
-    ) noexcept nogil:
-        add_differences(rating, entries, sums)
+        self.prepare(DIFFERENCES, 0)
 
     cdef void close(self, Pairs pairs, double* out) noexcept nogil:
         cdef Py_ssize_t t
@@ -68,34 +148,18 @@ cdef class DifferenceKernel(CoRatingKernel):
             )
 
 
-cdef wide add_differences(double a, Entries entries, only_doubles sums) noexcept nogil:
-    cdef Py_ssize_t t
-    cdef double* target
-    cdef double difference
-    for t in range(entries.n):
-        target = sums + 2 * <Py_ssize_t>entries.ids[t]
-        difference = a - entries.values[t]
-        target[0] += 1
-        target[1] += difference * difference
-
-
 cdef wide close_msd(Pairs pairs, only_doubles out) noexcept nogil:
     cdef Py_ssize_t t
     for t in range(pairs.n):
         out[t] = 1 / (pairs.sums[2 * t + 1] / pairs.sums[2 * t] + 1)
 
 
-cdef class ProductKernel(CoRatingKernel):
-    """Sums: the count, a^2, ab and b^2. PLAIN is the cosine; TRIANGLE is TMJ."""
+cdef class ProductKernel(SumsKernel):
+    """PLAIN is the cosine; TRIANGLE is TMJ."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.prepare(4, 0)
-
-    cdef void add(
-        self, double rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch
-    ) noexcept nogil:
-        add_products(rating, entries, sums)
+        self.prepare(PRODUCTS, 0)
 
     cdef void close(self, Pairs pairs, double* out) noexcept nogil:
         cdef Py_ssize_t t
@@ -112,60 +176,31 @@ cdef class ProductKernel(CoRatingKernel):
             )
 
 
-cdef wide add_products(double a, Entries entries, only_doubles sums) noexcept nogil:
-    cdef Py_ssize_t t
-    cdef double* target
-    cdef double b
-    for t in range(entries.n):
-        target = sums + 4 * <Py_ssize_t>entries.ids[t]
-        b = entries.values[t]
-        target[0] += 1
-        target[1] += a * a
-        target[2] += a * b
-        target[3] += b * b
-
-
 cdef wide close_cosine(Pairs pairs, only_doubles out) noexcept nogil:
     cdef Py_ssize_t t
     for t in range(pairs.n):
         out[t] = pairs.sums[4 * t + 2] / sqrt(pairs.sums[4 * t + 1] * pairs.sums[4 * t + 3])
 
 
-cdef class PearsonKernel(CoRatingKernel):
-    """Sums: the count, a, a^2, b, ab and b^2. Both means are over the co-ratings."""
+cdef class PearsonKernel(SumsKernel):
+    """Both means are over the co-ratings."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.prepare(6, 0)
-
-    cdef void add(
-        self, double rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch
-    ) noexcept nogil:
-        add_moments(rating, entries, sums)
+        self.prepare(MOMENTS, 0)
 
     cdef void close(self, Pairs pairs, double* out) noexcept nogil:
-        cdef Py_ssize_t t
-        cdef const double* sums
-        for t in range(pairs.n):
-            sums = pairs.sums + 6 * t
-            out[t] = (sums[0] * sums[4] - sums[1] * sums[3]) / sqrt(
-                spread(sums[0], sums[1], sums[2]) * spread(sums[0], sums[3], sums[5])
-            )
+        close_pearson(pairs, out)
 
 
-cdef wide add_moments(double a, Entries entries, only_doubles sums) noexcept nogil:
+cdef wide close_pearson(Pairs pairs, only_doubles out) noexcept nogil:
     cdef Py_ssize_t t
-    cdef double* target
-    cdef double b
-    for t in range(entries.n):
-        target = sums + 6 * <Py_ssize_t>entries.ids[t]
-        b = entries.values[t]
-        target[0] += 1
-        target[1] += a
-        target[2] += a * a
-        target[3] += b
-        target[4] += a * b
-        target[5] += b * b
+    cdef const double* sums
+    for t in range(pairs.n):
+        sums = pairs.sums + 6 * t
+        out[t] = (sums[0] * sums[4] - sums[1] * sums[3]) / sqrt(
+            spread(sums[0], sums[1], sums[2]) * spread(sums[0], sums[3], sums[5])
+        )
 
 
 cdef inline double spread(double n, double total, double squares) noexcept nogil:

@@ -10,8 +10,10 @@ from ..data.oriented import Side
 from ..runtime import checks
 from ..runtime.arrays import Floats
 from ..runtime.lazy import lazy
-from ._all_pairs import BcfKernel, KlcfKernel
-from ._kernel import Kernel
+from ._bcf import BcfKernel
+from ._histograms import Histograms
+from ._kernel import Groups, Kernel
+from ._klcf import KlcfKernel
 from ._sums import Formula
 from .heuristics import moments
 from .histogram_kl import KL
@@ -64,15 +66,28 @@ class KLCF(Counting):
     OPTIONS: ClassVar = KL.OPTIONS
 
     @lazy
-    def _between_y(self) -> KL:
+    def _kl(self) -> KL:
         return KL(self.oriented.flipped(), self.options)
+
+    @lazy
+    def _between_y(self) -> Histograms:
+        """Equal histograms are not grouped here, so that their tiles line up with the y's."""
+        grouped = self._kl.histograms
+        shares = grouped.shares.take(grouped.groups.of)
+        return Histograms(Groups.singletons(shares.n_rows), shares, grouped.delta).as_targets()
 
     @lazy
     def _targets(self) -> CSR:
         return self._coded(self.oriented.x)
 
+    @lazy
+    def _cells(self) -> CSR:
+        coded, n_levels = self._targets, len(self._kl.levels)
+        cells = coded.indices * np.int32(n_levels) + coded.data.astype(np.int32)
+        return CSR(coded.indptr, cells, coded.data, coded.n_columns * n_levels)
+
     def _coded(self, csr: CSR) -> CSR:
-        return csr.with_data(level_codes(csr, self._between_y.levels).astype(np.float64))
+        return csr.with_data(level_codes(csr, self._kl.levels).astype(np.float64))
 
     def _query_ratings(self, queries: Side) -> CSR:
         return self._coded(queries.ratings) if queries.is_history else self._targets
@@ -84,11 +99,15 @@ class KLCF(Counting):
                 f"The klcf measure takes scales up to {_WIDEST_KLCF_SCALE} wide, got {width:g}: "
                 "its sigmoids are meant for differences of a few stars. Rescale the ratings."
             )
+        if self.oriented.y.n_rows * len(self._kl.levels) >= 2**31:
+            raise ValueError(
+                "The klcf measure takes up to 2**31 pairs of an id and a rating level."
+            )
         return KlcfKernel(
             self._arguments(queries),
-            self._targets,
-            self._between_y.kernel,
-            self._between_y.levels,
+            self._cells,
+            self._between_y,
+            self._kl.levels,
             self.oriented.y.means,
             (moments(queries.ratings), moments(self.oriented.x)),
             middle,

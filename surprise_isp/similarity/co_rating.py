@@ -9,11 +9,11 @@ from ..data._csr import CSR
 from ..data.oriented import Side
 from ..runtime import checks
 from ..runtime.arrays import Floats
-from ..runtime.lazy import lazy
+from ..runtime.lazy import built_once, lazy
 from ..runtime.memory import require_memory
 from ._co_rating import CoRatingKernel
 from ._kernel import Groups, Kernel
-from ._sums import Formula
+from ._sums import Formula, SumsKernel
 from .measure import Measure, Option
 
 _BYTES_PER_RATING = 24
@@ -37,6 +37,11 @@ class CoRating(Measure):
 
     def _kernel(self, queries: Side) -> Kernel:
         return self.traversal(self.KERNEL, queries)
+
+    def _completed(self, kernel: Kernel) -> Kernel:
+        if isinstance(kernel, SumsKernel):
+            kernel.take_shortcut(built_once(vars(self), "_shortcut", kernel.find_shortcut))
+        return super()._completed(kernel)
 
     def traversal(self, kind: type[CoRatingKernel], queries: Side) -> CoRatingKernel:
         """A kernel of that kind over this measure's values."""

@@ -8,7 +8,9 @@ from ..data.oriented import Side
 from ..runtime import checks
 from ..runtime.arrays import Floats, Ids
 from ..runtime.lazy import lazy
-from ._histogram_kl import HistogramKernel, Histograms, distinct_histograms, z_bins
+from ._hellinger import HellingerKernel, RootTiles, root_tiles
+from ._histogram_kl import HistogramKernel
+from ._histograms import Histograms, distinct_histograms, z_bins
 from ._kernel import Kernel
 from .levels import level_codes, rating_levels
 from .measure import Measure, Option, smoothing
@@ -25,12 +27,26 @@ class HistogramKL(Measure):
         """The bin of each rating, and the number of bins."""
 
     def _kernel(self, queries: Side) -> Kernel:
-        described = self._describe(queries.ratings) if queries.is_history else self._targets
-        return HistogramKernel(described, self._targets)
+        return HistogramKernel(self._histograms_of(queries), self._targets)
+
+    def bounds_for(self, queries: Side) -> Kernel | None:
+        roots = self._roots
+        return roots and HellingerKernel(self._histograms_of(queries), roots)
+
+    def _histograms_of(self, queries: Side) -> Histograms:
+        return self._describe(queries.ratings) if queries.is_history else self.histograms
+
+    @lazy
+    def histograms(self) -> Histograms:
+        return self._describe(self.oriented.x)
 
     @lazy
     def _targets(self) -> Histograms:
-        return self._describe(self.oriented.x).as_targets()
+        return self.histograms.as_targets()
+
+    @lazy
+    def _roots(self) -> RootTiles | None:
+        return root_tiles(self.histograms)
 
     def _describe(self, csr: CSR) -> Histograms:
         return Histograms(*distinct_histograms(csr, *self._bins(csr)), self.options["delta"])

@@ -43,20 +43,26 @@ class Measure(ABC):
     def _kernel(self, queries: Side) -> Kernel:
         """Compares the queries with the x's, whose statistics they leave alone."""
 
-    @lazy
-    def kernel(self) -> Kernel:
-        kernel = self._kernel(self.oriented.x_side)
+    def _completed(self, kernel: Kernel) -> Kernel:
+        """Adds what every kernel of this measure has, whatever its queries."""
         kernel.surprise_rules = self.SURPRISE_RULES
         return kernel
+
+    @lazy
+    def kernel(self) -> Kernel:
+        return self._completed(self._kernel(self.oriented.x_side))
 
     def kernel_for(self, queries: Side) -> Kernel:
         """For the x's themselves, or for the histories of new users."""
         if not queries.is_history:
             return self.kernel
-        kernel = self._kernel(queries)
-        kernel.surprise_rules = self.kernel.surprise_rules
+        kernel = self._completed(self._kernel(queries))
         kernel.set_selves(np.full(queries.ratings.n_rows, -1, np.int32))
         return kernel
+
+    def bounds_for(self, queries: Side) -> Kernel | None:
+        """A kernel that bounds the similarities more cheaply, if the measure has one."""
+        return None
 
     def name_for(self, query: int) -> str:
         """What to call the similarities of that query in an explanation."""
@@ -96,11 +102,13 @@ class GivenMatrix(Measure):
         super().__init__(replaced.oriented, {}, replaced.name)
         self._matrix, self._replaced, self._is_edited = matrix, replaced, is_edited
 
-    @lazy
-    def kernel(self) -> Kernel:
-        kernel = MatrixKernel(self._matrix)
+    def _completed(self, kernel: Kernel) -> Kernel:
         kernel.surprise_rules = self._replaced.SURPRISE_RULES
         return kernel
+
+    @lazy
+    def kernel(self) -> Kernel:
+        return self._completed(MatrixKernel(self._matrix))
 
     def _kernel(self, queries: Side) -> Kernel:
         if self._is_edited():
