@@ -10,6 +10,9 @@ from ..runtime._portable cimport allow_interrupt, prefetch
 
 import numpy as np
 
+cdef enum:
+    AHEAD = 16
+
 
 cdef class CSR:
     """Row r holds the entries indptr[r] to indptr[r + 1] of `indices` and `data`."""
@@ -186,27 +189,40 @@ def order_by(const int32_t[::1] keys, Py_ssize_t n_keys):
     return order, indptr
 
 
-def group(
-    const int32_t[::1] rows,
-    const int32_t[::1] columns,
-    const double[::1] values,
-    Py_ssize_t n_rows,
-    Py_ssize_t n_columns,
-):
+cdef class Grouper:
+    """Builds `csr` from entries that come in parts, given the row of every one beforehand."""
+
+    cdef readonly CSR csr
+    cdef int64_t[::1] free
+
+    def __init__(self, const int32_t[::1] rows, Py_ssize_t n_rows, Py_ssize_t n_columns):
+        indptr = indptr_of(rows, n_rows)
+        self.free = indptr.copy()
+        self.csr = CSR(indptr, np.empty(len(rows), np.int32), np.empty(len(rows)), n_columns)
+
+    def add(self, const int32_t[::1] rows, const int32_t[::1] columns, const double[::1] values):
+        cdef int32_t[::1] indices = self.csr.arrays[1]
+        cdef double[::1] data = self.csr.arrays[2]
+        cdef int64_t[::1] free = self.free
+        cdef Py_ssize_t t, place, n = rows.shape[0]
+        with nogil:
+            for t in range(n):
+                allow_interrupt(t)
+                # With many rows, neither their ends nor the record of those stay in the cache.
+                if t + 2 * AHEAD < n:
+                    prefetch(&free[rows[t + 2 * AHEAD]])
+                    prefetch(&indices[free[rows[t + AHEAD]]])
+                    prefetch(&data[free[rows[t + AHEAD]]])
+                place = free[rows[t]]
+                free[rows[t]] = place + 1
+                indices[place], data[place] = columns[t], values[t]
+
+
+def group(rows, columns, values, Py_ssize_t n_rows, Py_ssize_t n_columns):
     """Rows from parallel arrays of entries, each row in the order given."""
-    indptr = indptr_of(rows, n_rows)
-    indices, data = np.empty(rows.shape[0], np.int32), np.empty(rows.shape[0])
-    cdef int64_t[::1] free = indptr.copy()
-    cdef int32_t[::1] grouped_columns = indices
-    cdef double[::1] grouped_values = data
-    cdef Py_ssize_t t, place
-    with nogil:
-        for t in range(rows.shape[0]):
-            allow_interrupt(t)
-            place = claim(free, rows[t], grouped_columns, grouped_values)
-            grouped_columns[place] = columns[t]
-            grouped_values[place] = values[t]
-    return CSR(indptr, indices, data, n_columns)
+    grouper = Grouper(rows, n_rows, n_columns)
+    grouper.add(rows, columns, values)
+    return grouper.csr
 
 
 def merge_repeats(CSR csr):

@@ -2,16 +2,21 @@
 
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy, memset
 
-from ..runtime._portable cimport allow_interrupt
+from ..runtime._portable cimport allow_interrupt, prefetch
 from ..runtime._tuples cimport AHEAD, prefetch_object, prefetch_row, untracked
 from ._csr cimport CSR
 
 import numpy as np
+
+cdef enum:
+    ROWS_PER_TURN = 1 << 13  # After that many, other threads and Ctrl-C get their turn.
 
 
 cdef inline void prefetch_start(list rows) noexcept:
@@ -81,16 +86,30 @@ def write_rows(
     const double[::1] times,
 ):
     """(user, item, rating) tuples, on request with the time or None as a fourth field."""
-    cdef Py_ssize_t t
-    cdef list rows = []
+    cdef Py_ssize_t t, slot
+    cdef uint64_t bits
+    # Most ratings are one of a few values, and can share their objects.
+    cdef uint64_t known_bits[256]
+    cdef list rows = [], known = [0.0] * 256
+    memset(known_bits, 0, sizeof(known_bits))
     for t in range(users.shape[0]):
-        allow_interrupt(t)
-        user, item = user_ids[users[t]], item_ids[items[t]]
+        if t + AHEAD < users.shape[0]:
+            prefetch(PyList_GET_ITEM(user_ids, users[t + AHEAD]))
+            prefetch(PyList_GET_ITEM(item_ids, items[t + AHEAD]))
+        if t % ROWS_PER_TURN == 0:
+            with nogil:
+                pass
+            PyErr_CheckSignals()
+        memcpy(&bits, &ratings[t], sizeof(double))
+        slot = (bits * 0x9E3779B97F4A7C15ULL) >> 56
+        if known_bits[slot] != bits:
+            known_bits[slot], known[slot] = bits, ratings[t]
+        user, item, rating = user_ids[users[t]], item_ids[items[t]], known[slot]
         if not with_times:
-            rows.append(untracked((user, item, ratings[t])))
+            rows.append(untracked((user, item, rating)))
         else:
             time = None if times is None or isnan(times[t]) else <object>times[t]
-            rows.append(untracked((user, item, ratings[t], time)))
+            rows.append(untracked((user, item, rating, time)))
     return rows
 
 

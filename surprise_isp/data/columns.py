@@ -2,24 +2,27 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Floats, Ids
 from ..runtime.memory import require_memory
-from ._csr import group, number_by_appearance
+from ..runtime.threads import default_threads, run_together
+from ._csr import Grouper, group, number_by_appearance
 from ._objects import read_rows, write_rows
+from ._permuting import gather
 from .ids import IdMap, RawId
 from .ratings import Ratings, Times
 from .times import if_varied, to_seconds
 from .trainset import ArrayTrainset
 
-Rows = NDArray[Any] | slice
-
 _TRAINSET_BYTES_PER_RATING = 40
 _PYTHON_BYTES_PER_ROW = 120
+_ROWS_AT_ONCE = 2**22
+_ROWS_PER_THREAD = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +44,17 @@ class RatingColumns:
     def __len__(self) -> int:
         return len(self.ratings)
 
-    def take(self, rows: Rows) -> "RatingColumns":
+    def take(self, rows: NDArray[Any]) -> "RatingColumns":
         """Those rows, without their times."""
-        return RatingColumns(
-            self.user_ids, self.item_ids, self.users[rows], self.items[rows], self.ratings[rows]
-        )
+        users, items, ratings = (_taken(x, rows) for x in (self.users, self.items, self.ratings))
+        return RatingColumns(self.user_ids, self.item_ids, users, items, ratings)
 
     def trainset(
         self,
         scale: tuple[float, float],
         rows: NDArray[Any] | None,
         present: Literal["shared", "per user"] | None = None,
+        n_threads: int | None = None,
     ) -> ArrayTrainset:
         """The trainset that Surprise would build from those rows, or from all.
 
@@ -59,20 +62,33 @@ class RatingColumns:
         """
         size = len(self if rows is None else rows)
         require_memory(_TRAINSET_BYTES_PER_RATING * size, f"A trainset of {size:,} ratings")
-        if rows is None:
-            users, items, ratings = self.users.copy(), self.items.copy(), self.ratings
-        else:
-            users, items, ratings = self.users[rows], self.items[rows], self.ratings[rows]
-        user_ids = IdMap.from_raw("user", renumber(users, self.user_ids))
-        item_ids = IdMap.from_raw("item", renumber(items, self.item_ids))
-        by_user = group(users, items, ratings, len(user_ids), len(item_ids))
-        by_item = group(items, users, ratings, len(item_ids), len(user_ids))
+        together = partial(run_together, n_threads=n_threads or threads_for(size))
+        (users, user_ids), (items, item_ids) = together(
+            [
+                partial(_numbered, "user", self.users, self.user_ids, rows),
+                partial(_numbered, "item", self.items, self.item_ids, rows),
+            ]
+        )
+        shape = len(user_ids), len(item_ids)
+        by_user, by_item = Grouper(users, *shape), Grouper(items, *shape[::-1])
+        # In parts, since a copy of all the ratings would raise the peak of memory.
+        for start in range(0, size, _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            ratings = self.ratings[part] if rows is None else _taken(self.ratings, rows[part])
+            together(
+                [
+                    partial(by_user.add, users[part], items[part], ratings),
+                    partial(by_item.add, items[part], users[part], ratings),
+                ]
+            )
         times = None
         if present and self.times is not None:
             seconds = self.times if rows is None else self.times[rows]
-            seconds = group(users, items, seconds, len(user_ids), len(item_ids)).data
+            seconds = group(users, items, seconds, *shape).data
             times = Times(seconds, shared_present=present == "shared")
-        return ArrayTrainset(Ratings(by_user, by_item, user_ids, item_ids, scale, times, users))
+        return ArrayTrainset(
+            Ratings(by_user.csr, by_item.csr, user_ids, item_ids, scale, times, users)
+        )
 
     def python_rows(self, with_timestamps: bool) -> list[tuple[Any, ...]]:
         require_memory(_PYTHON_BYTES_PER_ROW * len(self), f"A list of {len(self):,} ratings")
@@ -104,6 +120,24 @@ class ListedColumns(RatingColumns):
     @property
     def time_problem(self) -> str:
         return self._parsed[1]
+
+
+def threads_for(n_rows: int) -> int:
+    return min(default_threads(), 1 + n_rows // _ROWS_PER_THREAD)
+
+
+def _taken(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+    taken = np.empty(len(rows), column.dtype)
+    gather(column, rows, taken)
+    return taken
+
+
+def _numbered(
+    kind: str, codes: Ids, raw_ids: list[RawId], rows: NDArray[Any] | None
+) -> tuple[Ids, IdMap]:
+    """The inner ids of those rows, or of all."""
+    codes = codes.copy() if rows is None else _taken(codes, rows)
+    return codes, IdMap.from_raw(kind, renumber(codes, raw_ids))
 
 
 def renumber(codes: Ids, raw_ids: list[RawId]) -> list[RawId]:

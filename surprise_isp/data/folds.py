@@ -1,7 +1,7 @@
 """Splitters that build their folds from arrays: at random, and by time."""
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,9 @@ from surprise.utils import get_rng
 
 from ..runtime import checks
 from ..runtime.arrays import Floats, Ids
-from .columns import RatingColumns
+from ..runtime.threads import run_together
+from ._permuting import permutation
+from .columns import RatingColumns, threads_for
 from .dataset import columns_of
 from .trainset import ArrayTrainset
 
@@ -26,13 +28,13 @@ class KFold(model_selection.KFold):
         n_splits = checks.whole_number("n_splits", self.n_splits, 2)
         if n_splits > len(table):
             raise ValueError(f"Cannot make {self.n_splits} folds of {len(table)} ratings.")
-        order = np.arange(len(table), dtype=np.min_scalar_type(-len(table)))
-        if self.shuffle:
-            get_rng(self.random_state).shuffle(order)
+        n = len(table)
+        order = permutation(n, get_rng(self.random_state)) if self.shuffle else np.arange(n)
         stop = 0
         for held_out in np.array_split(order, n_splits):
             start, stop = stop, stop + len(held_out)
-            yield _split(table, data, np.r_[order[:start], order[stop:]], held_out)
+            training = np.r_[order[:start], order[stop:]] if start else order[stop:]
+            yield _split(table, data, training, held_out)
 
 
 class TimeSplit:
@@ -127,7 +129,18 @@ def _split(
     held_out: NDArray[Any],
     present: Literal["shared", "per user"] | None = None,
 ) -> Split:
-    trainset = table.trainset(data.reader.rating_scale, training, present)
-    trainset.ratings.users.expect(table.user_ids)
-    trainset.ratings.items.expect(table.item_ids)
-    return trainset, table.take(held_out).python_rows(with_timestamps=False)
+    n_threads = threads_for(len(table))
+
+    def make_trainset() -> ArrayTrainset:
+        trainset = table.trainset(data.reader.rating_scale, training, present, n_threads)
+        trainset.ratings.users.expect(table.user_ids)
+        trainset.ratings.items.expect(table.item_ids)
+        return trainset
+
+    # The testset keeps Python busy, and the trainset hardly needs it.
+    tasks: list[Callable[[], Any]] = [
+        make_trainset,
+        lambda: table.take(held_out).python_rows(with_timestamps=False),
+    ]
+    trainset, testset = run_together(tasks, n_threads)
+    return trainset, testset

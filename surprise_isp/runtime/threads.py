@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -130,8 +131,13 @@ def run_together(tasks: Sequence[Callable[[], _T]], n_threads: int | None) -> li
     n_threads = min(len(tasks), n_threads or default_threads())
     if n_threads == 1:
         return [task() for task in tasks]
-    with _occupy(n_threads), ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(lambda task: task(), tasks))
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        with _occupy(n_threads):
+            return list(pool.map(lambda task: task(), tasks))
+    finally:
+        # Ctrl-C need not wait for a task that has begun.
+        pool.shutdown(wait=not isinstance(sys.exc_info()[1], KeyboardInterrupt))
 
 
 def in_threads(

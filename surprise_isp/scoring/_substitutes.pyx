@@ -275,7 +275,7 @@ cdef class RowSearch(SubstituteSearch):
 
     cdef void walk(self, Py_ssize_t scan_cost, SubstituteScratch scratch) noexcept nogil:
         """Stops once it has cost as much as scanning the open items would."""
-        cdef Py_ssize_t rank, m, t, start, item, n_hits, walked = 0, n = self.rank(scratch)
+        cdef Py_ssize_t rank, m, t, item, n_hits, walked = 0, n = self.rank(scratch)
         cdef const double* keys = scratch.selector.keys
         cdef int32_t* hits = &scratch.hits[0]
         cdef int32_t group

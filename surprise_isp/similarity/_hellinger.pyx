@@ -107,7 +107,7 @@ cdef wide fill_block(
 
 @cython.final
 cdef class HellingerKernel(Kernel):
-    """Scratch holds the query in focus by bin, as e, l and then e.l; and a block's rows and roots."""
+    """Scratch holds the e and l of the query in focus, its e.l, and a block's rows and roots."""
 
     def __init__(self, Histograms queries not None, RootTiles targets not None):
         self.a, self.b, self.roots = queries, targets.histograms, targets

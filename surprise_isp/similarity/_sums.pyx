@@ -7,7 +7,6 @@ from ..runtime._portable cimport only_doubles, wide
 from ._co_rating cimport RUN, CoRatingKernel, Entries, Pairs, entries_of, jaccard
 from ._grid cimport TILE, Grid
 from ._kernel cimport Block, Row
-from ._tally cimport Tally
 from ._terms cimport COUNT, DIFFERENCES, MOMENTS, PRODUCTS, add_terms
 
 from ._grid import grid_of

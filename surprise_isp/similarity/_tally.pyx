@@ -170,16 +170,16 @@ cdef wide unpack_any(
     only_doubles sums,
 ) noexcept nogil:
     if n_sums == COUNT:
-        unpack(words, n, COUNT, shifts, units, sums)
+        unpack_words(words, n, COUNT, shifts, units, sums)
     elif n_sums == DIFFERENCES:
-        unpack(words, n, DIFFERENCES, shifts, units, sums)
+        unpack_words(words, n, DIFFERENCES, shifts, units, sums)
     elif n_sums == PRODUCTS:
-        unpack(words, n, PRODUCTS, shifts, units, sums)
+        unpack_words(words, n, PRODUCTS, shifts, units, sums)
     else:
-        unpack(words, n, MOMENTS, shifts, units, sums)
+        unpack_words(words, n, MOMENTS, shifts, units, sums)
 
 
-cdef inline void unpack(
+cdef inline void unpack_words(
     word* words, Py_ssize_t n, int n_sums, const int* shifts, const double* units, double* sums
 ) noexcept nogil:
     cdef Py_ssize_t t, part

@@ -31,7 +31,7 @@ class HistogramKL(Measure):
 
     def bounds_for(self, queries: Side) -> Kernel | None:
         roots = self._roots
-        return roots and HellingerKernel(self._histograms_of(queries), roots)
+        return None if roots is None else HellingerKernel(self._histograms_of(queries), roots)
 
     def _histograms_of(self, queries: Side) -> Histograms:
         return self._describe(queries.ratings) if queries.is_history else self.histograms
