@@ -8,6 +8,7 @@ from libc.math cimport sqrtf
 
 from ..runtime._portable cimport only_floats, wide
 from ..similarity._co_rating cimport CoRatingKernel, Entries, Pairs
+from ..similarity._lookahead cimport STEP, Lookahead, advance
 
 import numpy as np
 
@@ -25,19 +26,24 @@ cdef class PairedKernel(CoRatingKernel):
         self.prepare(2, 0)
 
     cdef void add(
-        self, double rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch
+        self, double rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch,
+        Lookahead* ahead,
     ) noexcept nogil:
-        add_products(<float>rating, entries, <float*>sums)
+        add_products(<float>rating, entries, <float*>sums, ahead)
 
     cdef void finish(self, Pairs pairs, double* out) noexcept nogil:
         close_both(pairs, &self.inverse_roots[0], <float*>out)
 
 
-cdef wide add_products(float a, Entries entries, only_floats sums) noexcept nogil:
+cdef wide add_products(
+    float a, Entries entries, only_floats sums, Lookahead* ahead
+) noexcept nogil:
     cdef Py_ssize_t t
     cdef float* target
     cdef float b, square = a * a
     for t in range(entries.n):
+        if t % STEP == 0:
+            advance(ahead)
         target = sums + 4 * <Py_ssize_t>entries.ids[t]
         b = <float>entries.values[t]
         target[0] += 1

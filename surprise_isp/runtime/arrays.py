@@ -16,12 +16,19 @@ Positions = NDArray[np.int64]
 Arrays = dict[str, NDArray[Any]]
 Flags = NDArray[np.bool_]
 
+_CACHE_LINE, _HUGE_PAGE = 64, 2**21
+
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
-    """An array that starts on a cache line, so that no vector of a tile straddles two."""
+    """An array that starts on a cache line, so that no vector of a tile straddles two.
+
+    A large one starts on a huge page, which NumPy asks for from 4 MB on. Reading it at random then
+    needs few address translations.
+    """
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + 64, np.uint8)
-    start = -room.ctypes.data % 64
+    boundary = _HUGE_PAGE if size >= _HUGE_PAGE // 4 else _CACHE_LINE
+    room = np.zeros(size + 2 * boundary, np.uint8)
+    start = -room.ctypes.data % boundary
     return room[start : start + size].view(dtype).reshape(shape)
 
 

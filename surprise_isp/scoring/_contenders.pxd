@@ -2,8 +2,8 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 cdef enum:
-    LARGEST_K = 24  # For a larger k, the bound lets too many through.
-    PADDING = 64
+    LARGEST_K = 96  # For a larger k, the bound lets too many through.
+    PADDING = 128
 
 
 cdef inline int32_t coarse_key(const double* similarity) noexcept nogil:

@@ -6,14 +6,21 @@ from ..similarity._kernel cimport Kernel, Row, RowCache
 from ._scorer cimport Job, Scorer
 
 
+cdef struct Chosen:
+    double similarity
+    const double* rating
+    Py_ssize_t neighbour
+
+
 cdef class RatedScratch:
+    # Room for the neighbours of two pairs.
+    cdef Chosen* chosen
     cdef Row row
     cdef Selector selector
     # The highest similarity in the row of `peak_query`.
     cdef double peak
     cdef Py_ssize_t peak_query
-    # For subclasses.
-    cdef double[::1] gathered
+    cdef int32_t[::1] coarse_keys
 
     cdef double highest(self, Py_ssize_t n_targets) noexcept nogil
 
@@ -26,10 +33,18 @@ cdef class RatedScorer(Scorer):
     cdef Py_ssize_t choose(
         self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t k, RatedScratch scratch
     ) noexcept nogil
+    cdef Py_ssize_t first_places(
+        self, const int32_t* columns, Py_ssize_t n, Py_ssize_t k, RatedScratch scratch
+    ) noexcept nogil
     cdef void key_places(
         self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t start, Py_ssize_t stop, RatedScratch scratch
     ) noexcept nogil
     cdef void round_keys(
         self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t start, Py_ssize_t stop, RatedScratch scratch
     ) noexcept nogil
-    cdef void predict(self, const Job* job, Py_ssize_t pair, RatedScratch scratch) noexcept nogil
+    cdef Py_ssize_t pick(
+        self, Py_ssize_t x, Py_ssize_t y, Chosen* chosen, RatedScratch scratch
+    ) noexcept nogil
+    cdef void average(
+        self, const Job* job, Py_ssize_t pair, const Chosen* chosen, Py_ssize_t n
+    ) noexcept nogil

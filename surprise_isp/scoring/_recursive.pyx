@@ -8,11 +8,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..data._csr cimport CSR
 from ..runtime._portable cimport allow_interrupt, prefetch
-from ..runtime._select cimport rounded_key
 from ..similarity._kernel cimport RowCache
 from ._rated cimport RatedScorer, RatedScratch
 from ._scorer cimport Job, Result, Rule, Trace
-from ._contenders cimport LARGEST_K, PADDING, coarse_key, contenders
 
 import numpy as np
 
@@ -22,21 +20,6 @@ cdef enum:
     NONE = -1
     RATED = -2
     SHORT_ROW = 16384
-
-
-cdef inline void gather(
-    const double* sims, const int32_t* columns, Py_ssize_t n, int32_t* coarse
-) noexcept nogil:
-    """Eight at a time, so that the loads need not wait for the stores between them."""
-    cdef int32_t loaded[8]
-    cdef Py_ssize_t run, t
-    for run in range(n // 8):
-        for t in range(8):
-            loaded[t] = coarse_key(sims + columns[8 * run + t])
-        for t in range(8):
-            coarse[8 * run + t] = loaded[t]
-    for t in range(n // 8 * 8, n):
-        coarse[t] = coarse_key(sims + columns[t])
 
 
 @cython.final
@@ -49,11 +32,6 @@ cdef class DirectScorer(RatedScorer):
     def __init__(self, Rule rule, ks, list scratches, CSR y_ratings, RowCache rows, least):
         RatedScorer.__init__(self, rule, ks, scratches, y_ratings, rows)
         self.least, self.has_least = least, least is not None
-
-    cdef object new_scratch(self):
-        cdef RatedScratch scratch = RatedScorer.new_scratch(self)
-        scratch.gathered = np.empty((self.y_ratings.n_columns + PADDING + 1) // 2)
-        return scratch
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
         cdef Py_ssize_t t, pair, y, line, query, n_targets = self.kernel.targets.count
@@ -81,34 +59,6 @@ cdef class DirectScorer(RatedScorer):
                         prefetch((<RatedScratch>scratch).row.sims + 8 * line)
             self.predict(job, pair, <RatedScratch>scratch)
 
-    cdef Py_ssize_t choose(
-        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t k, RatedScratch scratch
-    ) noexcept nogil:
-        """The same choice, but for a small k it ranks only the few that can be among the best."""
-        if k > LARGEST_K:
-            return RatedScorer.choose(self, x, y, k, scratch)
-        cdef const int32_t* columns = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
-        cdef const double* ratings = &self.y_ratings.data[0] + self.y_ratings.indptr[y]
-        cdef int32_t* coarse = <int32_t*>&scratch.gathered[0]
-        cdef double* keys = scratch.selector.keys
-        cdef int32_t* places = scratch.selector.ids
-        cdef Py_ssize_t t, n = self.y_ratings.size(y)
-        cdef const double* sims = scratch.row.sims
-        cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
-        if self.kernel.targets.are_ids:
-            gather(sims, columns, n, coarse)
-        else:
-            for t in range(n):
-                coarse[t] = coarse_key(sims + group_of[columns[t]])
-        # One more, since x itself may be among them.
-        cdef Py_ssize_t kept = contenders(coarse, n, k + 1, places)
-        for t in range(kept):
-            prefetch(ratings + places[t])
-            keys[t] = sims[group_of[columns[places[t]]]]
-            if not self.kernel.surprise_rules:
-                keys[t] = rounded_key(keys[t]) if columns[places[t]] != self.kernel.selves[x] else 0
-        return scratch.selector.best(kept, k, 0)
-
     cdef void predict(self, const Job* job, Py_ssize_t pair, RatedScratch scratch) noexcept nogil:
         cdef Py_ssize_t x = job.x[pair], y = job.y[pair], column, t = 0
         cdef Py_ssize_t least = self.least[pair] if self.has_least else 0
@@ -122,6 +72,8 @@ cdef class DirectScorer(RatedScorer):
         cdef Py_ssize_t n = self.choose(
             x, y, max(self.ks[self.n_ks - 1], least) + self.kernel.surprise_rules, scratch
         )
+        for column in range(n):
+            prefetch(ratings + places[column])
         for column in range(self.n_ks):
             while t < n and used < max(self.ks[column], least):
                 neighbour = columns[places[t]]

@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t
 
 from ..data._csr cimport CSR
 from ._kernel cimport Kernel, Row
+from ._lookahead cimport Lookahead
 
 
 cdef enum:
@@ -34,7 +35,8 @@ cdef class CoRatingKernel(Kernel):
 
     cdef int prepare(self, Py_ssize_t n_sums, Py_ssize_t extra_scratch) except -1
     cdef void add(
-        self, double rating, Py_ssize_t y, Entries entries, double* sums, double* scratch
+        self, double rating, Py_ssize_t y, Entries entries, double* sums, double* scratch,
+        Lookahead* ahead,
     ) noexcept nogil
     cdef void close(self, Pairs pairs, double* out) noexcept nogil
     cdef void finish(self, Pairs pairs, double* out) noexcept nogil

@@ -9,14 +9,11 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..data._csr cimport CSR
-from ..runtime._portable cimport only_doubles, prefetch, wide
+from ..runtime._portable cimport only_doubles, wide
 from ._kernel cimport Groups, Kernel, Row
+from ._lookahead cimport Lookahead, look_ahead
 
 import numpy as np
-
-cdef enum:
-    # Lists lie too far apart for the CPU to foresee, so the start of each is asked for early.
-    ENTRIES_AHEAD = 384
 
 
 def centred(
@@ -63,18 +60,8 @@ cdef wide weigh_by_count(
         weigh(pairs, n_sums, factors, least_count, out)
 
 
-cdef inline void expect_lists(CSR y_ratings, Entries query, Py_ssize_t t) noexcept nogil:
-    """Asks for the lists that come after that of the query's rating t."""
-    cdef Py_ssize_t e
-    cdef Entries entries
-    if t + 8 < query.n:
-        prefetch(&y_ratings.indptr[query.ids[t + 8]])
-    if t + 2 < query.n:
-        entries = entries_of(y_ratings, query.ids[t + 2])
-        for e in range((min(entries.n, <Py_ssize_t>ENTRIES_AHEAD) + 15) // 16):
-            prefetch(entries.ids + 16 * e)
-            prefetch(entries.values + 16 * e)
-            prefetch(entries.values + 16 * e + 8)
+cdef inline Lookahead lists_of(Entries query, CSR y_ratings) noexcept nogil:
+    return look_ahead(query.ids, query.n, y_ratings, &y_ratings.indices[0], &y_ratings.data[0])
 
 
 cdef class CoRatingKernel(Kernel):
@@ -102,8 +89,10 @@ cdef class CoRatingKernel(Kernel):
         return 0
 
     cdef void add(
-        self, double rating, Py_ssize_t y, Entries entries, double* sums, double* scratch
+        self, double rating, Py_ssize_t y, Entries entries, double* sums, double* scratch,
+        Lookahead* ahead,
     ) noexcept nogil:
+        """Must `advance` once for every `STEP` entries, or part of one."""
         with gil:
             raise NotImplementedError
 
@@ -126,10 +115,10 @@ cdef class CoRatingKernel(Kernel):
     cdef void add_dense(self, Py_ssize_t query, double* sums, double* scratch) noexcept nogil:
         cdef Entries own = entries_of(self.query_ratings, query)
         cdef Py_ssize_t t, y
+        cdef Lookahead ahead = lists_of(own, self.y_ratings)
         for t in range(own.n):
-            expect_lists(self.y_ratings, own, t)
             y = own.ids[t]
-            self.add(own.values[t], y, entries_of(self.y_ratings, y), sums, scratch)
+            self.add(own.values[t], y, entries_of(self.y_ratings, y), sums, scratch, &ahead)
 
     cdef Py_ssize_t add_sparse(
         self, Py_ssize_t query, double* sums, double* scratch, int32_t* support
@@ -137,14 +126,14 @@ cdef class CoRatingKernel(Kernel):
         """Also lists the targets that share a rating with the query, and returns how many."""
         cdef Py_ssize_t t, y, e, n = 0, n_sums = self.n_sums
         cdef Entries entries, own = entries_of(self.query_ratings, query)
+        cdef Lookahead ahead = lists_of(own, self.y_ratings)
         for t in range(own.n):
-            expect_lists(self.y_ratings, own, t)
             y = own.ids[t]
             entries = entries_of(self.y_ratings, y)
             for e in range(entries.n):
                 support[n] = entries.ids[e]
                 n += sums[entries.ids[e] * n_sums] == 0
-            self.add(own.values[t], y, entries, sums, scratch)
+            self.add(own.values[t], y, entries, sums, scratch, &ahead)
         return n
 
     cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:

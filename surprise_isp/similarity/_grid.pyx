@@ -9,7 +9,7 @@ from libc.stdint cimport UINT8_MAX, int32_t, uint8_t
 from ..data._csr cimport CSR
 from ..runtime._portable cimport keep_turns_apart, only_doubles, prefetch, wide
 from ._co_rating cimport Entries
-from ._terms cimport DIFFERENCES, MOMENTS, PRODUCTS, add_terms
+from ._terms cimport DIFFERENCES, MOMENTS, PRODUCTS, write_terms
 
 import numpy as np
 
@@ -85,6 +85,7 @@ cdef wide sum_moments(Entries query, Tile tile, only_doubles out) noexcept nogil
 cdef inline void sum_tile(Entries query, Tile tile, int n_sums, double* out) noexcept nogil:
     cdef int32_t counts[TILE]
     cdef uint8_t recent[TILE]
+    cdef double terms[MOMENTS]
     cdef double sums[MOMENTS * TILE]
     cdef Py_ssize_t t, start, lane, part, first = 0
     cdef double a, b
@@ -100,7 +101,9 @@ cdef inline void sum_tile(Entries query, Tile tile, int n_sums, double* out) noe
             keep_turns_apart()
             for lane in range(TILE):
                 b = tile.ratings[start + lane]
-                add_terms(n_sums, a, b, b == b, sums + lane, TILE)
+                write_terms(n_sums, a, b, terms)
+                for part in range(1, n_sums):
+                    sums[part * TILE + lane] += terms[part] if b == b else 0
             for lane in range(TILE):
                 recent[lane] += tile.rated[start + lane]
         for lane in range(TILE):

@@ -7,6 +7,7 @@ evaluated once per distinct rating instead of once per co-rating.
 from libc.math cimport exp, fabs
 
 from ._co_rating cimport CoRatingKernel, Entries, Pairs
+from ._lookahead cimport STEP, Lookahead, advance
 
 # A rating this near a mean is on neither side of it.
 cdef double MARGIN = 1e-9
@@ -31,7 +32,8 @@ cdef class TermKernel(CoRatingKernel):
             raise NotImplementedError
 
     cdef void add(
-        self, double rating, Py_ssize_t y, Entries entries, double* sums, double* terms
+        self, double rating, Py_ssize_t y, Entries entries, double* sums, double* terms,
+        Lookahead* ahead,
     ) noexcept nogil:
         cdef Py_ssize_t t, code
         cdef double* target
@@ -43,6 +45,8 @@ cdef class TermKernel(CoRatingKernel):
             for code in range(self.distinct.shape[0]):
                 terms[code] = self.term(rating, self.distinct[code], self.y_means[y])
         for t in range(entries.n):
+            if t % STEP == 0:
+                advance(ahead)
             target = sums + 2 * <Py_ssize_t>entries.ids[t]
             target[0] += 1
             target[1] += terms[<Py_ssize_t>entries.values[t]]

@@ -16,6 +16,7 @@ from ._failure cimport has_failed, raise_failure
 import numpy as np
 
 from ..data._csr import order_by
+from ..runtime.arrays import aligned_zeros
 
 cdef enum:
     ALIGNMENT = 8  # In doubles: a cache line.
@@ -50,7 +51,10 @@ cdef class Row:
 
     def __init__(self, Kernel kernel not None):
         cdef Py_ssize_t n = kernel.targets.count
-        self.storage = np.zeros(n + kernel.n_scratch + 2 * ALIGNMENT), np.empty(2 * n + 2, np.int32)
+        self.storage = (
+            aligned_zeros((n + kernel.n_scratch + 2 * ALIGNMENT,), np.float64),
+            np.empty(2 * n + 2, np.int32),
+        )
         cdef double[::1] doubles = self.storage[0]
         cdef int32_t[::1] ids = self.storage[1]
         self.buffer = &doubles[0]

@@ -2,12 +2,14 @@
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
+from libc.string cimport memcpy
 
 from ..runtime._portable cimport only_doubles, wide
 from ._co_rating cimport RUN, CoRatingKernel, Entries, Pairs, entries_of, jaccard
 from ._grid cimport TILE, Grid
 from ._kernel cimport Block, Row
-from ._terms cimport COUNT, DIFFERENCES, MOMENTS, PRODUCTS, add_terms
+from ._lookahead cimport STEP, Lookahead, advance
+from ._terms cimport COUNT, DIFFERENCES, MOMENTS, PRODUCTS, write_terms
 
 from ._grid import grid_of
 from ._tally import tally_of
@@ -32,9 +34,10 @@ cdef class SumsKernel(CoRatingKernel):
             self.tally = shortcut
 
     cdef void add(
-        self, double rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch
+        self, double rating, Py_ssize_t _y, Entries entries, double* sums, double* _scratch,
+        Lookahead* ahead,
     ) noexcept nogil:
-        add_list(self.n_sums, rating, entries, sums)
+        add_list(self.n_sums, rating, entries, sums, ahead)
 
     cdef void fill_dense(self, Py_ssize_t query, Row row) noexcept nogil:
         if self.grid is not None:
@@ -77,25 +80,44 @@ cdef class SumsKernel(CoRatingKernel):
             start += n
 
 
-cdef wide add_list(int n_sums, double a, Entries entries, only_doubles sums) noexcept nogil:
+cdef wide add_list(
+    int n_sums, double a, Entries entries, only_doubles sums, Lookahead* ahead
+) noexcept nogil:
     if n_sums == COUNT:
-        add_each(COUNT, a, entries, sums)
+        add_steps(COUNT, a, entries, sums, ahead)
     elif n_sums == DIFFERENCES:
-        add_each(DIFFERENCES, a, entries, sums)
+        add_steps(DIFFERENCES, a, entries, sums, ahead)
     elif n_sums == PRODUCTS:
-        add_each(PRODUCTS, a, entries, sums)
+        add_steps(PRODUCTS, a, entries, sums, ahead)
     else:
-        add_each(MOMENTS, a, entries, sums)
+        add_steps(MOMENTS, a, entries, sums, ahead)
 
 
-cdef inline void add_each(int n_sums, double a, Entries entries, double* sums) noexcept nogil:
-    cdef Py_ssize_t t
-    cdef double* target
-    cdef double b
-    for t in range(entries.n):
-        target, b = sums + n_sums * <Py_ssize_t>entries.ids[t], entries.values[t]
-        target[0] += 1
-        add_terms(n_sums, a, b, True, target, 1)
+cdef inline void add_steps(
+    int n_sums, double a, Entries entries, double* sums, Lookahead* ahead
+) noexcept nogil:
+    cdef Py_ssize_t t, start = 0
+    while start + STEP < entries.n:
+        advance(ahead)
+        for t in range(STEP):
+            add_entry(n_sums, a, entries, start + t, sums)
+        start += STEP
+    advance(ahead)
+    for t in range(start, entries.n):
+        add_entry(n_sums, a, entries, t, sums)
+
+
+cdef inline void add_entry(
+    int n_sums, double a, Entries entries, Py_ssize_t t, double* sums
+) noexcept nogil:
+    cdef double* target = sums + n_sums * <Py_ssize_t>entries.ids[t]
+    cdef double terms[MOMENTS]
+    cdef Py_ssize_t part
+    write_terms(n_sums, a, entries.values[t], terms)
+    # With every load before the first store, they become vectors.
+    for part in range(n_sums):
+        terms[part] += target[part]
+    memcpy(target, terms, n_sums * sizeof(double))
 
 
 cdef inline double overlap(int formula, double common, double a, double b) noexcept nogil:

@@ -8,9 +8,10 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..data._csr cimport CSR
-from ..runtime._portable cimport only_doubles, prefetch, wide
+from ..runtime._portable cimport only_doubles, wide
 from ._co_rating cimport Entries
-from ._terms cimport COUNT, DIFFERENCES, MOMENTS, PRODUCTS, add_terms
+from ._lookahead cimport STEP, Lookahead, advance, look_ahead
+from ._terms cimport COUNT, DIFFERENCES, MOMENTS, PRODUCTS, write_terms
 
 import numpy as np
 
@@ -23,7 +24,6 @@ cdef enum:
     # A narrow word is worth having if it holds the sums of nearly every query.
     NARROW_COUNT_BITS = 11
     LEAST_COUNT_BITS = 6
-    LINES_AHEAD = 24
 
 
 def tally_of(CSR y_ratings not None, int n_sums):
@@ -56,12 +56,11 @@ cdef bint find_levels(Tally tally) except -1:
 cdef bint lay_out(Tally tally) except -1:
     """Gives each sum its unit and its bits."""
     cdef Py_ssize_t a, b, part, n = tally.n_levels
-    terms = np.zeros((tally.n_sums, n, n))
-    terms[0] = 1
-    cdef double[:, :, ::1] cells = terms
+    cdef double[:, :, ::1] cells = np.zeros((n, n, tally.n_sums))
+    terms = np.moveaxis(cells.base, -1, 0)
     for a in range(n):
         for b in range(n):
-            add_terms(tally.n_sums, tally.levels[a], tally.levels[b], True, &cells[0, a, b], n * n)
+            write_terms(tally.n_sums, tally.levels[a], tally.levels[b], &cells[a, b, 0])
     if not 0 <= terms.min() <= terms.max() < 2**20:
         return False
     for part in range(tally.n_sums):
@@ -83,7 +82,7 @@ cdef bint lay_out(Tally tally) except -1:
         tally.shifts[part + 1] = tally.shifts[part] + count_bits + bits
         for a in range(n):
             for b in range(n):
-                tally.increments[a][b] += <uint64_t>cells[part, a, b] << tally.shifts[part]
+                tally.increments[a][b] += <uint64_t>cells[a, b, part] << tally.shifts[part]
     return True
 
 
@@ -117,22 +116,21 @@ cdef class Tally:
         )
         cdef const uint32_t* listed
         cdef const uint64_t* increments
-        cdef Py_ssize_t t, y, line, n
+        cdef Py_ssize_t t, y, n
+        cdef Lookahead ahead = look_ahead(
+            query.ids, query.n, self.y_ratings, <const int32_t*>entries, NULL
+        )
         for t in range(query.n):
-            if t + 1 < query.n:
-                y = query.ids[t + 1]
-                for line in range(min(self.y_ratings.size(y) // 16 + 1, <Py_ssize_t>LINES_AHEAD)):
-                    prefetch(entries + self.y_ratings.indptr[y] + 16 * line)
             y = query.ids[t]
             listed, n = entries + self.y_ratings.indptr[y], self.y_ratings.size(y)
             if self.n_sums == COUNT:
-                scatter(listed, n, NULL, <uint32_t*>words)
+                scatter(listed, n, NULL, <uint32_t*>words, &ahead)
                 continue
             increments = self.increments[self.code_of(query.values[t])]
             if self.is_narrow:
-                scatter(listed, n, increments, <uint32_t*>words)
+                scatter(listed, n, increments, <uint32_t*>words, &ahead)
             else:
-                scatter(listed, n, increments, <uint64_t*>words)
+                scatter(listed, n, increments, <uint64_t*>words, &ahead)
 
     cdef void unpack(
         self, void* words, Py_ssize_t start, Py_ssize_t n, double* sums
@@ -152,15 +150,17 @@ cdef inline void add_entry(uint32_t entry, const uint64_t* increments, word* wor
 
 
 cdef inline void scatter(
-    const uint32_t* entries, Py_ssize_t n, const uint64_t* increments, word* words
+    const uint32_t* entries, Py_ssize_t n, const uint64_t* increments, word* words,
+    Lookahead* ahead,
 ) noexcept nogil:
     """Without `increments`, the entries are plain ids, and are counted."""
     cdef Py_ssize_t t = 0, step
-    while t + 16 <= n:
-        prefetch(entries + t + 16 * LINES_AHEAD)
-        for step in range(16):
+    while t + STEP < n:
+        advance(ahead)
+        for step in range(STEP):
             add_entry(entries[t + step], increments, words)
-        t += 16
+        t += STEP
+    advance(ahead)
     for step in range(t, n):
         add_entry(entries[step], increments, words)
 

@@ -8,23 +8,12 @@ cdef enum:
     MOMENTS = 6  # The count, a, a^2, b, ab and b^2.
 
 
-cdef inline void add_if(bint rated, double* total, double term) noexcept nogil:
-    total[0] += term if rated else 0
-
-
-cdef inline void add_terms(
-    int n_sums, double a, double b, bint rated, double* sums, Py_ssize_t stride
-) noexcept nogil:
-    """Adds to the sums that follow the count. A constant `n_sums` leaves no branch."""
+cdef inline void write_terms(int n_sums, double a, double b, double* terms) noexcept nogil:
+    """A constant `n_sums` leaves no branch."""
+    terms[0] = 1
     if n_sums == DIFFERENCES:
-        add_if(rated, sums + stride, (a - b) * (a - b))
+        terms[1] = (a - b) * (a - b)
     elif n_sums == PRODUCTS:
-        add_if(rated, sums + stride, a * a)
-        add_if(rated, sums + 2 * stride, a * b)
-        add_if(rated, sums + 3 * stride, b * b)
+        terms[1], terms[2], terms[3] = a * a, a * b, b * b
     elif n_sums == MOMENTS:
-        add_if(rated, sums + stride, a)
-        add_if(rated, sums + 2 * stride, a * a)
-        add_if(rated, sums + 3 * stride, b)
-        add_if(rated, sums + 4 * stride, a * b)
-        add_if(rated, sums + 5 * stride, b * b)
+        terms[1], terms[2], terms[3], terms[4], terms[5] = a, a * a, b, a * b, b * b
