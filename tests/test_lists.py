@@ -138,6 +138,18 @@ def test_similar_items_take_candidates_and_a_least_count(measure, fold):
     assert dict(algo.similar_items_all(5, measure=measure))[item] == whole[:5]
 
 
+@pytest.mark.parametrize("measure", [None, "own", "pearson"])
+def test_the_matrix_of_similar_items_holds_their_lists(measure, fold):
+    trainset, options = fold[0], {"measure": measure, "min_ratings": 20}
+    algo = ISP().fit(trainset)
+    matrix = algo.similar_items_matrix(30, **options)
+    assert matrix.shape == (trainset.n_items, trainset.n_items)
+    lists = [found for _, found in algo.similar_items_all(30, **options)]
+    assert np.diff(matrix.indptr).tolist() == list(map(len, lists))
+    entries = zip(map(trainset.to_raw_iid, matrix.indices), matrix.data, strict=True)
+    assert list(entries) == [each for found in lists for each in found] != []
+
+
 def test_one_shared_rater_is_no_evidence():
     algo = ISP().fit(grid("5 5 5 / 4 4 . / 1 . ."))
     assert (items_of(algo.similar_items("i1")), algo.similar_items("i3")) == (["i2"], [])

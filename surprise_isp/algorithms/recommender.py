@@ -11,16 +11,15 @@ import numpy as np
 from ..data._csr import CSR
 from ..data.ids import RawId
 from ..data.trainset import ArrayTrainset
+from ..recommend._top import named_pairs
 from ..recommend.liking import BY_ITEM_BIAS, Liking
-from ..recommend.lister import Lister, MeasureName, NearestItems
+from ..recommend.lister import Lister, MeasureName
 from ..recommend.methods import ListMethods
 from ..recommend.ranking import Estimator, Ranker
 from ..recommend.records import Explanation, Similar, Term
 from ..recommend.requests import History, read_history
-from ..recommend.similar import SimilarRow
+from ..recommend.similar import find_all, nearest_by
 from ..runtime import checks
-from ..runtime._select import top_ids
-from ..runtime.arrays import Flags
 from ..runtime.lazy import built_once
 from ..scoring.engine import Engine
 from ..similarity.measure import Measure
@@ -49,13 +48,11 @@ class Recommender(Saveable, ListMethods):
             engine = self._own_engine(state, "A history").for_histories(histories)
             return partial(unclipped_estimates, state, engine, n_threads)
 
-        def by_measure(name: MeasureName) -> NearestItems:
-            return partial(_nearest, self._measure(state, False, name))
-
         ranker = built_once(
             state.model.rankers, type(self), partial(self._build_ranker, state.model)
         )
-        return Lister(ranker, estimate, for_histories, state.scale, n_threads, by_measure)
+        item_measure = partial(self._measure, state, False)
+        return Lister(ranker, estimate, for_histories, state.scale, n_threads, item_measure)
 
     def compact_copy(self) -> "Recommender":
         """Surprise's own trainset would be many times larger than the model."""
@@ -96,8 +93,9 @@ class Recommender(Saveable, ListMethods):
         """Up to n users with a positive similarity, by the model's measure or the one named."""
         state = self.fitted_state
         users, n = state.model.ratings.users, checks.whole_number("n", n, 1)
-        found = _nearest(self._measure(state, True, measure), users.require(user), n, None)
-        return [Similar(users.raw[x], similarity) for x, similarity in zip(*found, strict=True)]
+        n, query = min(n, len(users)), np.array([users.require(user)], np.int32)
+        found = find_all(nearest_by(self._measure(state, True, measure), n, None), query, n, 1)
+        return next(named_pairs(Similar, users.raw, *found))
 
     def _other_side_measure(self, model: Model) -> MeasureChoice:
         """The measure for the side that the model does not compare."""
@@ -110,12 +108,3 @@ class Recommender(Saveable, ListMethods):
         if of_users != model.options.user_based:
             return model.other_measure(of_users, self._other_side_measure(model))
         return attributes.measure_of(state)
-
-
-def _nearest(measure: Measure, query: int, n: int, allowed: Flags | None) -> SimilarRow:
-    """Up to n others with a positive similarity."""
-    row = measure.row(query)
-    row[query] = 0
-    row[(row.round(12) <= 0) if allowed is None else (row.round(12) <= 0) | ~allowed] = -np.inf
-    found = top_ids(row, min(n, len(row)), rounded=not measure.kernel.surprise_rules)
-    return found, row[found].tolist()

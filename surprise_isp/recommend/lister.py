@@ -10,16 +10,16 @@ import numpy as np
 from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
 from ..runtime import checks
-from ..runtime.arrays import Flags, Ids
+from ..runtime.arrays import Flags
 from ..runtime.progress import progress_bar
-from ..runtime.threads import in_threads
+from ..similarity.measure import Measure
 from ..similarity.registry import NamedMeasure
 from ._top import named_lists
 from .interactions import Histories
 from .ranking import Estimator, Ranked, Ranker, Request
-from .records import Recommendation, Similar
+from .records import Recommendation
 from .requests import Items, allowed_items
-from .similar import SimilarRow, similar_rows
+from .similar import Finder, liked_together, nearest_by
 
 # With fewer ratings than this, the items with the highest estimates are mostly flukes.
 MIN_RATINGS_BY_ESTIMATE = 5
@@ -45,8 +45,6 @@ class Reason(NamedTuple):
 
 
 MeasureName = NamedMeasure | None
-# Takes an item, how many others to find, and flags for those that may be found.
-NearestItems = Callable[[int, int, Flags | None], SimilarRow]
 # Makes a batch for each group of users, in order.
 Runner = Callable[[Iterable[list[RawId]]], Iterable[Batch]]
 
@@ -55,7 +53,7 @@ Runner = Callable[[Iterable[list[RawId]]], Iterable[Batch]]
 class Lister:
     """`for_histories` gives the estimator whose users are the rows that it is given.
 
-    `by_measure` finds similar items by a named measure, if the algorithm has measures.
+    `item_measure` gives a measure between items by its name, if the algorithm has measures.
     """
 
     ranker: Ranker
@@ -63,7 +61,7 @@ class Lister:
     for_histories: Callable[[CSR], Estimator]
     scale: tuple[float, float]
     n_threads: int | None
-    by_measure: Callable[[MeasureName], NearestItems] | None = None
+    item_measure: Callable[[MeasureName], Measure] | None = None
 
     def request(
         self,
@@ -124,20 +122,13 @@ class Lister:
         found = self.ranker.picker(use_time, self.n_threads).reasons(histories, user, item, n)
         return [Reason(raw[rows.indices[at]], float(rows.data[at]), share) for at, share in found]
 
-    def similar(
-        self, items: Ids, n: int, measure: MeasureName, allowed: Flags | None
-    ) -> Iterator[list[Similar]]:
-        n, raw = checks.whole_number("n", n, 1), self.ranker.ratings.items.raw
+    def finder(self, n: int, measure: MeasureName, allowed: Flags | None) -> Finder:
+        """Of up to n similar items."""
         if measure is None:
-            rows = similar_rows(self.ranker.models.get(False), items, n, allowed, self.n_threads)
-        elif self.by_measure is None:
+            return liked_together(self.ranker.models.get(False), allowed)
+        if self.item_measure is None:
             raise ValueError("Only our own algorithms take a measure for similar items.")
-        else:
-            nearest = self.by_measure(measure)
-            rows = in_threads(
-                lambda item: nearest(item, n, allowed), items.tolist(), self.n_threads
-            )
-        return ([Similar(raw[x], value) for x, value in zip(*row, strict=True)] for row in rows)
+        return nearest_by(self.item_measure(measure), n, allowed)
 
     def batches(
         self,

@@ -2,14 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..data.ids import RawId, as_list
 from ..runtime import checks
+from ..runtime.memory import require_memory
+from ._top import close_gaps, named_pairs
 from .lister import Lister, MeasureName, Reason
 from .records import Recommendation, Similar
 from .requests import History, Items, allowed_items, read_history
+from .similar import Finder, find_all, find_in_batches
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class ListMethods(ABC):
@@ -143,5 +151,38 @@ class ListMethods(ABC):
         ratings = lister.ranker.ratings
         chosen = ratings.items.raw if items is None else list(as_list("items", items))
         inner = np.array([ratings.items.require(item) for item in chosen], np.int32)
-        allowed = allowed_items(ratings, candidates, None, min_ratings)
-        return zip(chosen, lister.similar(inner, n, measure, allowed), strict=True)
+        find, n = _finder(lister, n, measure, candidates, min_ratings)
+        batches = find_in_batches(find, inner, n, lister.n_threads)
+        lists = (named_pairs(Similar, ratings.items.raw, *batch) for batch in batches)
+        return zip(chosen, chain.from_iterable(lists), strict=True)
+
+    def similar_items_matrix(
+        self,
+        n: int = 10,
+        *,
+        measure: MeasureName = None,
+        candidates: Items | None = None,
+        min_ratings: int = 1,
+    ) -> "csr_array":
+        """What `similar_items` gives for every item, as a SciPy sparse matrix by inner ids.
+
+        Row i holds the similarities of up to n others to item i, stored from the most similar on.
+        `trainset.to_raw_iid` turns an inner id back into your own.
+        """
+        from scipy.sparse import csr_array
+
+        lister = self.lister()
+        find, n = _finder(lister, n, measure, candidates, min_ratings)
+        size = len(lister.ranker.ratings.items)
+        require_memory(12 * size * n, f"The {n:,} most similar of {size:,} items")
+        ids, similarities = find_all(find, np.arange(size, dtype=np.int32), n, lister.n_threads)
+        return csr_array(close_gaps(ids, similarities), (size, size))
+
+
+def _finder(
+    lister: Lister, n: int, measure: MeasureName, candidates: Items | None, min_ratings: int
+) -> tuple[Finder, int]:
+    ratings = lister.ranker.ratings
+    allowed = allowed_items(ratings, candidates, None, min_ratings)
+    n = min(checks.whole_number("n", n, 1), len(ratings.items))
+    return lister.finder(n, measure, allowed), n

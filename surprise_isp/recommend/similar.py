@@ -1,45 +1,70 @@
-"""People who liked this also liked."""
+"""Each item's most similar others: what the same people liked, or by a measure."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
+from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Flags, Floats, Ids
 from ..runtime.threads import run_blocks
+from ..similarity._neighbours import Neighbours
+from ..similarity.measure import Measure
 from ._co_raters import WalkScratch
 from .models import ListModel
 
 _PAIRS_AT_ONCE = 2**20
+# For the lists that several ids share, such as items with the same single rater.
+_SHARED_BYTES = 2**27
+# A similarity that rounds to 0 at 12 decimals is noise.
+_LEAST_SIMILARITY = 5e-13
 
-# Inner ids from the most similar on, and their similarities.
-SimilarRow = tuple[list[int], list[float]]
-
-
-def similar_rows(
-    model: ListModel, items: Ids, n: int, allowed: Flags | None, n_threads: int | None
-) -> Iterator[SimilarRow]:
-    """For each item, up to n others."""
-    n_items = model.data.by_item.n_rows
-    flags = np.ones(n_items, np.bool_) if allowed is None else allowed
-    n = min(n, n_items)
-    size = max(1, _PAIRS_AT_ONCE // n)
-    for start in range(0, len(items), size):
-        found, similarities = _batch(model, items[start : start + size], n, flags, n_threads)
-        rows = zip(found.tolist(), similarities.tolist(), (found >= 0).sum(axis=1), strict=True)
-        yield from ((ids[:length], values[:length]) for ids, values, length in rows)
+# Writes a row for each query: inner ids from the most similar on, and their similarities. It
+# leaves the rest of a row alone.
+Finder = Callable[[Ids, Ids, Floats], None]
 
 
-def _batch(
-    model: ListModel, items: Ids, n: int, allowed: Flags, n_threads: int | None
-) -> tuple[Ids, Floats]:
-    found, similarities = np.full((len(items), n), -1, np.int32), np.zeros((len(items), n))
+def liked_together(model: ListModel, allowed: Flags | None) -> Finder:
+    flags = np.ones(model.data.by_item.n_rows, np.bool_) if allowed is None else allowed
     co_raters = model.co_raters
 
-    def work(start: int, stop: int) -> None:
-        rows = slice(start, stop)
-        with model.walk_scratches.borrow(partial(WalkScratch, len(allowed))) as scratch:
-            co_raters.write_similar(items[rows], allowed, found[rows], similarities[rows], scratch)
+    def find(items: Ids, found: Ids, similarities: Floats) -> None:
+        with model.walk_scratches.borrow(partial(WalkScratch, len(flags))) as scratch:
+            co_raters.write_similar(items, flags, found, similarities, scratch)
 
-    run_blocks(work, len(items), n_threads)
+    return find
+
+
+def nearest_by(measure: Measure, n: int, allowed: Flags | None) -> Finder:
+    """Those with a positive similarity."""
+    kernel = measure.kernel
+    ids = None if allowed is None else np.flatnonzero(allowed).astype(np.int32)
+    is_shared = kernel.queries.count < kernel.queries.n_members
+    lists = Neighbours(kernel, n, False, CacheBudget(_SHARED_BYTES * is_shared), ids)
+
+    def find(queries: Ids, found: Ids, similarities: Floats) -> None:
+        lists.write_lists(queries, found, similarities)
+        if kernel.surprise_rules:
+            found[similarities <= _LEAST_SIMILARITY] = -1
+
+    return find
+
+
+def find_all(find: Finder, queries: Ids, n: int, n_threads: int | None) -> tuple[Ids, Floats]:
+    """Rows of n, which end in ids of -1 where there are fewer."""
+    found, similarities = np.empty((len(queries), n), np.int32), np.zeros((len(queries), n))
+
+    def work(start: int, stop: int) -> None:
+        found[start:stop] = -1
+        find(queries[start:stop], found[start:stop], similarities[start:stop])
+
+    run_blocks(work, len(queries), n_threads)
     return found, similarities
+
+
+def find_in_batches(
+    find: Finder, queries: Ids, n: int, n_threads: int | None
+) -> Iterator[tuple[Ids, Floats]]:
+    size = max(1, _PAIRS_AT_ONCE // n)
+    for start in range(0, len(queries), size):
+        yield find_all(find, queries[start : start + size], n, n_threads)

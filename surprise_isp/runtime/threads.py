@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from time import perf_counter
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import joblib
 import psutil
@@ -23,7 +23,6 @@ _T = TypeVar("_T")
 _BLOCK_SECONDS = 0.02
 _FIRST_BLOCK = 5
 _SHARE = "OMP_NUM_THREADS"
-_INPUTS_AHEAD = 4096
 # Work that ends sooner than this is not worth starting a thread for.
 _ALONE_SECONDS = 0.0005
 
@@ -138,24 +137,6 @@ def run_together(tasks: Sequence[Callable[[], _T]], n_threads: int | None) -> li
     finally:
         # Ctrl-C need not wait for a task that has begun.
         pool.shutdown(wait=not isinstance(sys.exc_info()[1], KeyboardInterrupt))
-
-
-def in_threads(
-    function: Callable[[Any], _T], inputs: Sequence[Any], n_threads: int | None
-) -> Iterator[_T]:
-    """`map`, a few thousand inputs ahead, for a function that mostly runs without the GIL."""
-
-    def run(part: Sequence[Any]) -> list[Any]:
-        results: list[Any] = [None] * len(part)
-
-        def work(start: int, stop: int) -> None:
-            results[start:stop] = map(function, part[start:stop])
-
-        run_blocks(work, len(part), n_threads)
-        return results
-
-    for first in range(0, len(inputs), _INPUTS_AHEAD):
-        yield from run(inputs[first : first + _INPUTS_AHEAD])
 
 
 def run_blocks(work: Callable[[int, int], object], total: int, n_threads: int | None) -> None:

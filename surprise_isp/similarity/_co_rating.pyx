@@ -60,6 +60,17 @@ cdef wide weigh_by_count(
         weigh(pairs, n_sums, factors, least_count, out)
 
 
+cdef inline void take_out(
+    double* sums, const int32_t* targets, Py_ssize_t n, Py_ssize_t n_sums, only_doubles packed
+) noexcept nogil:
+    cdef Py_ssize_t t, part
+    cdef double* own
+    for t in range(n):
+        own = sums + targets[t] * n_sums
+        for part in range(n_sums):
+            packed[t * n_sums + part], own[part] = own[part], 0
+
+
 cdef inline Lookahead lists_of(Entries query, CSR y_ratings) noexcept nogil:
     return look_ahead(query.ids, query.n, y_ratings, &y_ratings.indices[0], &y_ratings.data[0])
 
@@ -160,17 +171,20 @@ cdef class CoRatingKernel(Kernel):
 
     cdef void fill_sparse(self, Py_ssize_t query, Row row) noexcept nogil:
         """Touches only the targets that share a rating with the query."""
-        cdef Py_ssize_t t, part, n, n_sums = self.n_sums
+        cdef Py_ssize_t t, n, n_sums = self.n_sums
         cdef double* sums = row.scratch
         cdef double* packed = sums + self.targets.count * n_sums
         cdef double* out = packed + self.targets.count // 2 * n_sums
         cdef int32_t* support = row.support
         row.clear(self.targets.count)
         n = self.add_sparse(query, sums, sums + self.own_scratch, support)
-        for t in range(n):
-            for part in range(n_sums):
-                packed[t * n_sums + part] = sums[support[t] * n_sums + part]
-                sums[support[t] * n_sums + part] = 0
+        # Constant widths are worth their branch, as this loop touches every pair.
+        if n_sums == 1:
+            take_out(sums, support, n, 1, packed)
+        elif n_sums == 2:
+            take_out(sums, support, n, 2, packed)
+        else:
+            take_out(sums, support, n, n_sums, packed)
         self.finish(Pairs(query, self.query_ratings.size(query), support, packed, n), out)
         for t in range(n):
             row.buffer[support[t]] = out[t]

@@ -87,8 +87,11 @@ cdef class Kernel:
     """
 
     def __init__(self, Groups queries not None, Groups targets not None):
-        self.queries, self.targets = queries, targets
-        self.row_bytes = targets.count * sizeof(double)
+        self.targets, self.row_bytes = targets, targets.count * sizeof(double)
+        self.set_queries(queries)
+
+    def set_queries(self, Groups queries not None):
+        self.queries = queries
         self.selves = np.arange(queries.n_members, dtype=np.int32)
 
     def set_selves(self, const int32_t[::1] selves):

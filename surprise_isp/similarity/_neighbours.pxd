@@ -26,6 +26,9 @@ cdef class Neighbours:
     cdef Py_ssize_t width
     cdef double floor
     cdef Memo memo
+    # If only some targets may be listed, their ids.
+    cdef const int32_t[::1] allowed
+    cdef list scratches
 
     cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil
 

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from ..runtime._cache cimport CacheBudget, Memo
-from ..runtime._portable cimport only_doubles, wide
+from ..runtime._portable cimport wide
 from ..runtime._select cimport Selector, rounded_key
 from ._failure cimport has_failed, raise_failure
 from ._kernel cimport Kernel, Row
@@ -20,10 +20,10 @@ import numpy as np
 cdef Py_ssize_t BATCH_BYTES = 256 * 2**20
 
 
-cdef wide round_keys(const double* sims, Py_ssize_t n, only_doubles keys) noexcept nogil:
+cdef wide round_keys(double* keys, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t t
     for t in range(n):
-        keys[t] = rounded_key(sims[t])
+        keys[t] = rounded_key(keys[t])
 
 
 cdef inline Py_ssize_t packed_size(Py_ssize_t n) noexcept nogil:
@@ -47,9 +47,10 @@ cdef class Neighbours:
     """Similarities of 0 or less are left out, unless `negatives` are wanted."""
 
     def __init__(
-        self, Kernel kernel not None, Py_ssize_t k, bint negatives, CacheBudget cache not None
+        self, Kernel kernel not None, Py_ssize_t k, bint negatives, CacheBudget cache not None,
+        allowed=None,
     ):
-        self.kernel = kernel
+        self.kernel, self.allowed, self.scratches = kernel, allowed, []
         self.width = min(k + 1, kernel.targets.n_members)
         self.floor = -INFINITY if negatives else 0
         self.memo = Memo(cache, kernel.queries.count)
@@ -64,7 +65,11 @@ cdef class Neighbours:
 
     def write_lists(self, const int32_t[::1] queries, int32_t[:, ::1] ids, double[:, ::1] sims):
         """Writes each query's nearest others into its row, and leaves the rest of the row alone."""
-        cdef NeighbourScratch scratch = NeighbourScratch(self)
+        cdef NeighbourScratch scratch
+        try:
+            scratch = self.scratches.pop()
+        except IndexError:
+            scratch = NeighbourScratch(self)
         cdef NeighbourList listed
         cdef Py_ssize_t row, t, n
         with nogil:
@@ -75,18 +80,25 @@ cdef class Neighbours:
                         ids[row, n], sims[row, n] = listed.ids[t], listed.sims[t]
                         n += 1
         raise_failure()
+        self.scratches.append(scratch)
 
     cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil:
-        self.kernel.fill_nearest(query, self.width, scratch.row, scratch.groups)
-        cdef const double* sims = scratch.row.sims
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
-        cdef Py_ssize_t t, n = best_groups(self, scratch)
-        cdef const int32_t* ids = scratch.groups.ids
-        cdef const double* keys = scratch.groups.keys
-        if self.kernel.targets.count < self.kernel.targets.n_members:
-            n = best_members(self, scratch, n)
-            ids, keys = scratch.members.ids, scratch.members.keys
+        cdef const int32_t* ids = scratch.members.ids
+        cdef const double* keys = scratch.members.keys
+        cdef Py_ssize_t t, n
+        if self.allowed is not None:
+            self.kernel.fill(query, scratch.row)
+            n = best_allowed(self, scratch)
+        else:
+            self.kernel.fill_nearest(query, self.width, scratch.row, scratch.groups)
+            n = best_groups(self, scratch)
+            if self.kernel.targets.count < self.kernel.targets.n_members:
+                n = best_members(self, scratch, n)
+            else:
+                ids, keys = scratch.groups.ids, scratch.groups.keys
 
+        cdef const double* sims = scratch.row.sims
         cdef double* packed = &scratch.packed[0]
         packed[0] = <double>n
         for t in range(n):
@@ -95,6 +107,16 @@ cdef class Neighbours:
         if not has_failed():
             self.memo.put(query, packed, packed_size(n))
         return packed
+
+
+cdef Py_ssize_t best_allowed(Neighbours self, NeighbourScratch scratch) noexcept nogil:
+    cdef Py_ssize_t t
+    for t in range(self.allowed.shape[0]):
+        scratch.members.keys[t] = scratch.row.sims[self.kernel.targets.group_of[self.allowed[t]]]
+        scratch.members.ids[t] = self.allowed[t]
+    if not self.kernel.surprise_rules:
+        round_keys(scratch.members.keys, self.allowed.shape[0])
+    return scratch.members.best(self.allowed.shape[0], self.width, self.floor)
 
 
 cdef Py_ssize_t best_groups(Neighbours self, NeighbourScratch scratch) noexcept nogil:
@@ -108,16 +130,14 @@ cdef Py_ssize_t best_groups(Neighbours self, NeighbourScratch scratch) noexcept 
         n, floor = n_support, 0
         for t in range(n):
             keys[t] = scratch.row.sims[scratch.row.support[t]]
-            ids[t] = self.kernel.targets.first_member[scratch.row.support[t]]
-        if not self.kernel.surprise_rules:
-            for t in range(n):
-                keys[t] = rounded_key(keys[t])
+        memcpy(ids, scratch.row.support, n * sizeof(int32_t))
+        for t in range(0 if self.kernel.targets.are_ids else n):
+            ids[t] = self.kernel.targets.first_member[ids[t]]
     else:
-        if self.kernel.surprise_rules:
-            memcpy(keys, scratch.row.sims, n * sizeof(double))
-        else:
-            round_keys(scratch.row.sims, n, keys)
+        memcpy(keys, scratch.row.sims, n * sizeof(double))
         memcpy(ids, &self.kernel.targets.first_member[0], n * sizeof(int32_t))
+    if not self.kernel.surprise_rules:
+        round_keys(keys, n)
     return scratch.groups.best(n, self.width, floor)
 
 
