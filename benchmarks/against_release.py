@@ -1,6 +1,6 @@
 """The present code beside the release that RELEASE_PYTHON has, each in a new process.
 
-Name parts to run only those: plus, lists, accuracy.
+Name parts to run only those: kernels, plus, lists, accuracy.
 """
 
 import sys
@@ -23,7 +23,7 @@ def _arrays(size):
 
 @cache
 def arrays(size):
-    return in_fresh_process(_arrays, size)
+    return in_fresh_process(_arrays, size) if size else {}
 
 
 def both(task, size, repeats=1, **options):
@@ -39,6 +39,55 @@ def both(task, size, repeats=1, **options):
         sorted(each, key=lambda run: run["seconds"])[repeats // 2]
         for each in zip(*runs, strict=True)
     ]
+
+
+def kernels():
+    """Jobs whose results have not changed, which the last column checks."""
+
+    def knn(kind, **sim_options):
+        return {"algorithm": kind, "options": {"sim_options": sim_options, "verbose": False}}
+
+    jobs = [
+        ("ISP", "25M", 3, {"algorithm": "ISP"}),
+        ("ISPZ", "10M", 3, {"algorithm": "ISPZ"}),
+        ("ISPZ", "25M", 1, {"algorithm": "ISPZ"}),
+        ("KNNBasic, users", "10M", 3, knn("KNNBasic")),
+        ("KNNBaseline, users", "jester", 3, knn("KNNBaseline")),
+        (
+            "KNNBaseline, users, pearson_baseline",
+            "jester",
+            3,
+            knn("KNNBaseline", name="pearson_baseline"),
+        ),
+        ("KNNBaseline, items", "25M", 3, knn("KNNBaseline", user_based=False)),
+        (
+            "KNNBaseline, items, pearson_baseline",
+            "25M",
+            3,
+            knn("KNNBaseline", name="pearson_baseline", user_based=False),
+        ),
+        ("KNNWithMeans, users, klcf", "ml-1m", 3, knn("KNNWithMeans", name="klcf")),
+        (
+            "KNNWithMeans, items, klcf",
+            "ml-1m",
+            3,
+            knn("KNNWithMeans", name="klcf", user_based=False),
+        ),
+    ]
+
+    def row(label, size, old, new):
+        times = old["seconds"], new["seconds"], ratio(old["seconds"], new["seconds"])
+        same = "yes" if old["digest"] == new["digest"] else "NO"
+        return label, size, *times, old["peak_mb"], new["peak_mb"], same
+
+    def rows():
+        for label, size, repeats, options in jobs:
+            yield row(label, size, *both("predict", size, repeats, **options))
+        path = str(scale.parquet("100M"))
+        yield row("Load and split", "100M", *both("split", None, 3, path=path))
+
+    header = ["Job", "Data", "0.1, seconds", "Now", "Ratio", "0.1, peak MB", "Now", "Same bits"]
+    print_table("Fit + predict", header, rows())
 
 
 def plus():
@@ -97,7 +146,7 @@ def accuracy():
     )
 
 
-PARTS = {"plus": plus, "lists": lists, "accuracy": accuracy}
+PARTS = {"kernels": kernels, "plus": plus, "lists": lists, "accuracy": accuracy}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -4,6 +4,7 @@ This file is also the script that it runs. It uses only public calls, so the sam
 the present code when `run` is given this interpreter.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -26,7 +27,7 @@ def run(task, arrays, python=None, **options):
         return json.loads(Path(folder, "figures.json").read_text())
 
 
-def _fitted(fold, algorithm):
+def _fitted(fold, algorithm, **options):
     import pyarrow as pa
 
     import surprise_isp
@@ -35,7 +36,7 @@ def _fitted(fold, algorithm):
     trainset = surprise_isp.load_ratings(pa.table(columns)).build_full_trainset()
     del columns
     began = perf_counter()
-    algo = getattr(surprise_isp, algorithm)().fit(trainset)
+    algo = getattr(surprise_isp, algorithm)(**options).fit(trainset)
     return algo, began
 
 
@@ -64,12 +65,13 @@ def all_lists(fold, algorithm):
     return {"seconds": perf_counter() - began, "peak_mb": _peak_mb()}
 
 
-def predict(fold, algorithm, with_estimates=False, single_calls=False):
+def predict(fold, algorithm, with_estimates=False, single_calls=False, options=None):
     users, items = fold["test_users"].tolist(), fold["test_items"].tolist()
-    algo, began = _fitted(fold, algorithm)
+    algo, began = _fitted(fold, algorithm, **options or {})
     estimates = algo.predict_many(users, items)
     figures = {"seconds": perf_counter() - began, "peak_mb": _peak_mb()}
     figures["rmse"] = float(np.sqrt(np.mean((estimates - fold["test_ratings"]) ** 2)))
+    figures["digest"] = hashlib.sha256(estimates.tobytes()).hexdigest()
     if with_estimates:
         figures["estimates"] = estimates.tolist()
     if single_calls:
@@ -78,6 +80,16 @@ def predict(fold, algorithm, with_estimates=False, single_calls=False):
             figures["predict"] = _typical(lambda pair: algo.predict(*pair), pairs)
         figures["recommend"] = _typical(algo.recommend, list(dict.fromkeys(users))[:100])
     return figures
+
+
+def split(_fold, path):
+    from surprise_isp import KFold, load_ratings
+
+    began = perf_counter()
+    trainset, testset = next(KFold(5, random_state=0).split(load_ratings(path)))
+    figures = {"seconds": perf_counter() - began, "peak_mb": _peak_mb()}
+    found = trainset.global_mean, trainset.to_raw_uid(trainset.n_users - 1), testset[::1000]
+    return figures | {"digest": hashlib.sha256(repr(found).encode()).hexdigest()}
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from surprise_isp import (
     make_ratings,
     sweep,
     tune,
+    with_lists,
     write_recommendations,
 )
 from surprise_isp.cli import main
@@ -88,6 +89,22 @@ def test_lists_equal_the_local_ones(client, make, fold, tmp_path):
     assert not [name for names in plugins.values() for name in names if "surprise" in name]
     with pytest.raises(FileExistsError):
         write_recommendations(algo, tmp_path / "local", client=client)
+
+
+@pytest.mark.parametrize("make", [ISP, lambda: with_lists(surprise.BaselineOnly(verbose=False))])
+def test_workers_do_not_learn_the_lists_again(client, make, fold, tmp_path):
+    def replace_learning(refuse):
+        from surprise_isp.recommend import models, tuning
+
+        models.learn_settings = None if refuse else tuning.learn_settings
+
+    algo = make().fit(fold[0])
+    client.run(replace_learning, True)
+    try:
+        write_recommendations(algo, tmp_path / "lists", 5, client=client)
+    finally:
+        client.run(replace_learning, False)
+    assert stored_rows(tmp_path / "lists") == rows_of(algo, 5)
 
 
 def test_each_worker_receives_the_model_once(client, fold, tmp_path):

@@ -9,6 +9,7 @@ from surprise.model_selection import KFold as SurpriseKFold
 from surprise_isp import ISPZ, KFold, KNNBasic, load_ratings, make_ratings
 from surprise_isp.data import columns
 from surprise_isp.data._permuting import permutation
+from surprise_isp.recommend import similar
 from surprise_isp.similarity._grid import Grid
 from surprise_isp.similarity._sums import SumsKernel
 from surprise_isp.similarity._tally import Tally
@@ -152,10 +153,13 @@ def test_rows_in_blocks_or_shared_are_those_one_by_one(name, user_based):
     np.testing.assert_array_equal(algo.sim, [measure.row(x) for x in range(len(algo.sim))])
 
 
-def test_items_with_the_same_single_rater_share_a_row():
-    trainset = random_trainset("stars", 5, n_users=90, n_items=400, density=0.02)
+def test_items_with_the_same_single_rater_share_a_row_and_tie(monkeypatch):
+    monkeypatch.setattr(similar, "_MANY_QUERIES", 1)
+    trainset = random_trainset("stars", 5, n_users=20, n_items=400, density=0.08)
     algo = knn(trainset, "overlap_cosine", user_based=False)
-    assert algo.fitted_state.model.measure.kernel.queries.count < trainset.n_items
+    measure = algo.fitted_state.model.measure
+    assert measure.kernel.queries.count < trainset.n_items
+    assert measure.kernel_for_nearest(6) is not measure.kernel
     raters = [{user for user, _ in trainset.ir[item]} for item in trainset.all_items()]
     expected = [[len(a & b) / (len(a) * len(b)) ** 0.5 for b in raters] for a in raters]
     np.testing.assert_allclose(algo.sim, expected)

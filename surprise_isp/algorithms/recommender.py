@@ -94,7 +94,7 @@ class Recommender(Saveable, ListMethods):
         state = self.fitted_state
         users, n = state.model.ratings.users, checks.whole_number("n", n, 1)
         n, query = min(n, len(users)), np.array([users.require(user)], np.int32)
-        found = find_all(nearest_by(self._measure(state, True, measure), n, None), query, n, 1)
+        found = find_all(nearest_by(self._measure(state, True, measure), n, None, 1), query, n, 1)
         return next(named_pairs(Similar, users.raw, *found))
 
     def _other_side_measure(self, model: Model) -> MeasureChoice:

@@ -7,7 +7,7 @@ mean follows from who rated what, and from how much.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,7 @@ _FIRST_SPREAD = 0.35
 # Added to a row's count where its sum becomes a mean, and where it has a say in the prior.
 _COUNT_OFFSET, _SAY_OFFSET = 30, 10
 _PRIOR_PENALTY = 5
+_ROWS_PER_CHUNK = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +49,16 @@ class Factors:
         return priors
 
 
-def _times(rows: CSR, by_data: bool, others: Singles, n_threads: int | None) -> Singles:
-    product = np.zeros((rows.n_rows, WIDTH), np.float32)
-    run_blocks(partial(multiply, rows, by_data, others, product), rows.n_rows, n_threads)
+def _times(
+    rows: CSR, by_data: bool, others: Singles, n_threads: int | None, out: Singles | None = None
+) -> Singles:
+    product = np.empty((rows.n_rows, WIDTH), np.float32) if out is None else out
+
+    def work(start: int, stop: int) -> None:
+        product[start:stop] = 0
+        multiply(rows, by_data, others, product, start, stop)
+
+    run_blocks(work, rows.n_rows, n_threads)
     return product
 
 
@@ -68,16 +76,47 @@ def _log_counts(rows: CSR) -> Singles:
     return np.log1p(_counts(rows))
 
 
-def _orthonormal(vectors: Singles) -> tuple[Singles, Floats]:
-    """A basis from the strongest direction on, and each one's strength. A missing one is 0."""
+def _sum_over_chunks(
+    of_chunk: Callable[[slice], Any], n_rows: int, n_threads: int | None
+) -> Floats:
+    """Chunks stay in the cache. Their bounds are fixed, so the threads change no sum."""
+    parts = [0.0] * -(-n_rows // _ROWS_PER_CHUNK)
+
+    def work(start: int, stop: int) -> None:
+        with one_blas_thread():
+            for chunk in range(start, stop):
+                first = chunk * _ROWS_PER_CHUNK
+                parts[chunk] = of_chunk(slice(first, first + _ROWS_PER_CHUNK))
+
+    run_blocks(work, len(parts), n_threads)
+    total: Floats = np.sum(parts, axis=0, dtype=np.float64)
+    return total
+
+
+def _orthonormalise(vectors: Singles, scales: Singles, n_threads: int | None) -> Floats:
+    """Scales the rows, takes a basis from the strongest direction on, and scales them again.
+
+    Works in place, and returns each direction's strength. A missing one is 0.
+    """
+
+    def gram(rows: slice) -> Singles:
+        vectors[rows] *= scales[rows]
+        return vectors[rows].T @ vectors[rows]
+
+    def turn(rows: slice) -> float:
+        np.multiply(vectors[rows] @ to_basis, scales[rows], out=vectors[rows])
+        return 0
+
     with one_blas_thread():
-        strengths, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-        strengths, axes = strengths[::-1], axes[:, ::-1]
-        present = strengths > max(1e-5 * strengths[0], 1e-20)
-        norms = np.sqrt(np.where(present, strengths, np.inf))
-        # An eigenvector's sign is arbitrary, and rounding must not flip it.
-        signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(WIDTH)])
-        return vectors @ (axes * signs / norms).astype(np.float32), np.where(present, norms, 0)
+        strengths, axes = np.linalg.eigh(_sum_over_chunks(gram, len(vectors), n_threads))
+    strengths, axes = strengths[::-1], axes[:, ::-1]
+    present = strengths > max(1e-5 * strengths[0], 1e-20)
+    norms = np.sqrt(np.where(present, strengths, np.inf))
+    # An eigenvector's sign is arbitrary, and rounding must not flip it.
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(WIDTH)])
+    to_basis = (axes * signs / norms).astype(np.float32)
+    _sum_over_chunks(turn, len(vectors), n_threads)
+    return np.where(present, norms, 0)
 
 
 def _singular_vectors(
@@ -85,50 +124,69 @@ def _singular_vectors(
 ) -> tuple[Singles, Floats]:
     """The items' leading vectors of the degree-normalised matrix, over their root counts."""
     scales = (_counts(by_item) + _COUNT_OFFSET) ** -0.5
-    vectors, strengths = rng.random((by_item.n_rows, WIDTH), np.float32) - 0.5, np.zeros(WIDTH)
+    vectors, strengths = rng.random((by_item.n_rows, WIDTH), np.float32), np.zeros(WIDTH)
+    vectors -= 0.5
+    vectors *= scales
     for _ in range(_POWER_STEPS + 1):
-        of_users = _times(by_user, by_data, vectors * scales, n_threads)
+        of_users = _times(by_user, by_data, vectors, n_threads)
         of_users /= _counts(by_user) + _COUNT_OFFSET
-        vectors, strengths = _orthonormal(_times(by_item, by_data, of_users, n_threads) * scales)
-    return vectors * scales, strengths
+        _times(by_item, by_data, of_users, n_threads, out=vectors)
+        strengths = _orthonormalise(vectors, scales, n_threads)
+    return vectors, strengths
 
 
 class _Side:
     """The users or the items while they are learned. `features` predict the priors' means."""
 
-    def __init__(self, rows: CSR, described: Singles, fixed: int, noise: float) -> None:
-        self.rows, self.fixed, self.noise = rows, fixed, noise
+    def __init__(
+        self, rows: CSR, described: Singles, fixed: int, noise: float, n_threads: int | None
+    ) -> None:
+        self.rows, self.fixed, self.noise, self._n_threads = rows, fixed, noise, n_threads
         self.factors = np.zeros((rows.n_rows, 2 * WIDTH), np.float32)
-        self.factors[:, fixed] = 1
-        self.priors = self.factors[:, :WIDTH].copy()
-        self.penalties = np.full(WIDTH, noise / _FIRST_SPREAD**2)
         self.features = np.hstack([described, np.ones_like(_counts(rows)), _log_counts(rows)])
+        self.priors = np.zeros((rows.n_rows, WIDTH), np.float32)
+        self.penalties = np.full(WIDTH, noise / _FIRST_SPREAD**2)
         self.coefficients = np.zeros((self.features.shape[1], WIDTH), np.float32)
         # A row with few ratings mostly repeats its prior, which would slow the prior's learning.
         self._say = _counts(rows) / (_counts(rows) + _SAY_OFFSET)
-        self._weighted = self.features * self._say
+
+        def start(chunk: slice) -> Any:
+            self.factors[chunk, fixed] = self.priors[chunk, fixed] = 1
+            return self._weighted(chunk) @ self.features[chunk]
+
+        gram = self._sum(start)
+        spreads = gram.diagonal() / gram[-2, -2]
         with one_blas_thread():
-            gram = (self._weighted.T @ self.features).astype(np.float64)
-            spreads = gram.diagonal() / gram[-2, -2]
             self._inverse = np.linalg.inv(gram + np.diag(_PRIOR_PENALTY * spreads + 1e-12))
 
-    def sweep(self, other: "_Side", n_threads: int | None) -> None:
+    def _sum(self, of_chunk: Callable[[slice], Singles]) -> Floats:
+        return _sum_over_chunks(of_chunk, self.rows.n_rows, self._n_threads)
+
+    def _weighted(self, chunk: slice) -> Any:
+        return (self.features[chunk] * self._say[chunk]).T
+
+    def sweep(self, other: "_Side") -> None:
         job = self.rows, other.factors, self.priors, self.penalties[None], self.noise, self.fixed
-        run_blocks(partial(improve, *job, self.factors), self.rows.n_rows, n_threads)
+        run_blocks(partial(improve, *job, self.factors), self.rows.n_rows, self._n_threads)
         self.learn_prior()
 
     def learn_prior(self) -> None:
         means, variances = self.factors[:, :WIDTH], self.factors[:, WIDTH:]
+        moments = self._sum(lambda chunk: self._weighted(chunk) @ means[chunk])
         with one_blas_thread():
-            self.coefficients = (self._inverse @ (self._weighted.T @ means)).astype(np.float32)
-            self.coefficients[:, self.fixed] = 0
-            self.coefficients[-2, self.fixed] = 1
-            np.matmul(self.features, self.coefficients, out=self.priors)
-            misses = means - self.priors
+            self.coefficients = (self._inverse @ moments).astype(np.float32)
+        self.coefficients[:, self.fixed] = 0
+        self.coefficients[-2, self.fixed] = 1
+
+        def squared_misses(chunk: slice) -> Any:
+            np.matmul(self.features[chunk], self.coefficients, out=self.priors[chunk])
+            misses = means[chunk] - self.priors[chunk]
             misses *= misses
-            misses += variances
-            spreads = (self._say.T @ misses)[0] / self._say.sum()
-        self.penalties = self.noise / np.maximum(spreads.astype(np.float64), 1e-8)
+            misses += variances[chunk]
+            return self._say[chunk].T @ misses
+
+        spreads = self._sum(squared_misses)[0] / self._say.sum()
+        self.penalties = self.noise / np.maximum(spreads, 1e-8)
 
 
 class Residuals(NamedTuple):
@@ -151,8 +209,8 @@ def learn_factors(
     )
     of_items, _ = _singular_vectors(by_user, by_item, False, rng, n_threads)
     of_users = _mean_over(by_user, of_items, n_threads)
-    users = _Side(by_user, of_users, ITEM_BIAS, noise)
-    items = _Side(by_item, _mean_over(by_item, of_users, n_threads), USER_BIAS, noise)
+    users = _Side(by_user, of_users, ITEM_BIAS, noise, n_threads)
+    items = _Side(by_item, _mean_over(by_item, of_users, n_threads), USER_BIAS, noise, n_threads)
 
     if start is None:
         vectors, strengths = _singular_vectors(by_user, by_item, True, rng, n_threads)
@@ -164,8 +222,8 @@ def learn_factors(
         items.learn_prior()
         users.factors[:, :WIDTH] = users.priors = start.user_priors(by_user, n_threads)
     for _ in range(N_SWEEPS if start is None else N_MORE_SWEEPS):
-        users.sweep(items, n_threads)
-        items.sweep(users, n_threads)
+        users.sweep(items)
+        items.sweep(users)
         advance(1)
     with one_blas_thread():
         traits = of_items @ users.coefficients[:-2]

@@ -122,13 +122,13 @@ class Lister:
         found = self.ranker.picker(use_time, self.n_threads).reasons(histories, user, item, n)
         return [Reason(raw[rows.indices[at]], float(rows.data[at]), share) for at, share in found]
 
-    def finder(self, n: int, measure: MeasureName, allowed: Flags | None) -> Finder:
+    def finder(self, n: int, measure: MeasureName, allowed: Flags | None, n_queries: int) -> Finder:
         """Of up to n similar items."""
         if measure is None:
             return liked_together(self.ranker.models.get(False), allowed)
         if self.item_measure is None:
             raise ValueError("Only our own algorithms take a measure for similar items.")
-        return nearest_by(self.item_measure(measure), n, allowed)
+        return nearest_by(self.item_measure(measure), n, allowed, n_queries)
 
     def batches(
         self,

@@ -151,7 +151,7 @@ class ListMethods(ABC):
         ratings = lister.ranker.ratings
         chosen = ratings.items.raw if items is None else list(as_list("items", items))
         inner = np.array([ratings.items.require(item) for item in chosen], np.int32)
-        find, n = _finder(lister, n, measure, candidates, min_ratings)
+        find, n = _finder(lister, n, measure, candidates, min_ratings, len(inner))
         batches = find_in_batches(find, inner, n, lister.n_threads)
         lists = (named_pairs(Similar, ratings.items.raw, *batch) for batch in batches)
         return zip(chosen, chain.from_iterable(lists), strict=True)
@@ -172,17 +172,22 @@ class ListMethods(ABC):
         from scipy.sparse import csr_array
 
         lister = self.lister()
-        find, n = _finder(lister, n, measure, candidates, min_ratings)
         size = len(lister.ranker.ratings.items)
+        find, n = _finder(lister, n, measure, candidates, min_ratings, size)
         require_memory(12 * size * n, f"The {n:,} most similar of {size:,} items")
         ids, similarities = find_all(find, np.arange(size, dtype=np.int32), n, lister.n_threads)
         return csr_array(close_gaps(ids, similarities), (size, size))
 
 
 def _finder(
-    lister: Lister, n: int, measure: MeasureName, candidates: Items | None, min_ratings: int
+    lister: Lister,
+    n: int,
+    measure: MeasureName,
+    candidates: Items | None,
+    min_ratings: int,
+    n_queries: int,
 ) -> tuple[Finder, int]:
     ratings = lister.ranker.ratings
     allowed = allowed_items(ratings, candidates, None, min_ratings)
     n = min(checks.whole_number("n", n, 1), len(ratings.items))
-    return lister.finder(n, measure, allowed), n
+    return lister.finder(n, measure, allowed, n_queries), n

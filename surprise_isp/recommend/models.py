@@ -118,6 +118,11 @@ class ListModels:
     def get(self, use_time: bool) -> ListModel:
         return self._models[use_time and True in self._models]
 
+    def adopt(self, learned: Mapping[bool, LearnedLists]) -> None:
+        """Takes what was learned from the same ratings elsewhere."""
+        for timed, each in learned.items():
+            self._models[timed].learned = each
+
     def learned(self) -> dict[bool, LearnedLists]:
         return {timed: each.learned for timed, each in self._models.items() if each.learned}
 

@@ -83,10 +83,8 @@ cdef class GlobalScorer(Scorer):
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
         cdef Py_ssize_t start = 0, stop, t, y, group, previous_group = -1
-        if self.substitutes is not None:
-            plan_rows(
-                (<GlobalScratch>scratch).substitutes.row, job, job.y, self.substitutes.kernel
-            )
+        if self.substitutes is not None and self.substitutes.rows is not None:
+            plan_rows((<GlobalScratch>scratch).substitutes.row, job, job.y, self.substitutes.rows)
         while start < job.n:
             y = job.y[job.order[start]]
             stop = start + 1

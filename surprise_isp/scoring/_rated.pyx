@@ -112,7 +112,7 @@ cdef class RatedScorer(Scorer):
         cdef Chosen* chosen = (<RatedScratch>scratch).chosen
         cdef Chosen* waiting = chosen + min(self.ks[self.n_ks - 1], self.y_ratings.n_columns)
         cdef const int32_t* columns
-        plan_rows((<RatedScratch>scratch).row, job, job.x, self.kernel)
+        plan_rows((<RatedScratch>scratch).row, job, job.x, self.rows)
         (<RatedScratch>scratch).peak_query = -1
         for t in range(job.n):
             # Each pair, and its list, lies far from the last.

@@ -2,7 +2,7 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t
 
-from ..similarity._kernel cimport Kernel, Row
+from ..similarity._kernel cimport Row, RowCache
 
 cdef enum:
     MOST_SINGLE_RESULTS = 8
@@ -32,20 +32,23 @@ cdef struct Job:
     Py_ssize_t n
     # Pair p has a result for each k, from results[p * n_ks].
     Result* results
-    # Whether the batch reaches most groups. Its rows are then computed ahead, and not kept.
+    # Whether the batch reaches most groups. Its rows are then not kept.
     bint bulk
     # NULL, or room for the neighbours of a single pair.
     Trace* traces
 
 
 cdef inline void plan_rows(
-    Row row, const Job* job, const int32_t* ids, Kernel kernel
+    Row row, const Job* job, const int32_t* ids, RowCache rows
 ) noexcept nogil:
     """Starts a job that will ask for the rows of those ids of its pairs."""
     cdef Py_ssize_t t
+    cdef int32_t query
     row.reset(job.bulk)
-    for t in range(job.n if job.bulk else 0):
-        row.plan(kernel.queries.group_of[ids[job.order[t]]])
+    for t in range(job.n if job.n > 1 else 0):
+        query = rows.kernel.queries.group_of[ids[job.order[t]]]
+        if rows.memo.get(query) == NULL:
+            row.plan(query)
 
 
 @cython.final

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..data._csr cimport CSR
 from ..runtime._select cimport Selector
-from ..similarity._kernel cimport Groups, Kernel, Row
+from ..similarity._kernel cimport Groups, Kernel, Row, RowCache
 
 
 cdef struct Cell:
@@ -44,6 +44,8 @@ cdef class SubstituteScratch:
 cdef class SubstituteSearch:
     cdef readonly Kernel kernel
     cdef GroupedRaters raters
+    # None for a search that computes no rows.
+    cdef RowCache rows
 
     cdef void find(
         self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteScratch scratch

@@ -228,8 +228,6 @@ cdef class RowSearch(SubstituteSearch):
     and `is_open` flags those that the walk may still answer.
     """
 
-    cdef RowCache rows
-
     def __init__(self, RowCache rows not None):
         self.rows = rows
 

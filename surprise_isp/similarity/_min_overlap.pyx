@@ -2,8 +2,15 @@
 
 from libc.stdint cimport int32_t
 
+from ..runtime._portable cimport only_doubles, wide
 from ._kernel cimport Row, RowCache
 from ._sums cimport CountKernel
+
+
+cdef wide keep_where_set(const double* sims, Py_ssize_t n, only_doubles counts) noexcept nogil:
+    cdef Py_ssize_t t
+    for t in range(n):
+        counts[t] = sims[t] * (1.0 if counts[t] != 0 else 0.0)
 
 
 cdef class MinOverlapKernel(CountKernel):
@@ -23,11 +30,16 @@ cdef class MinOverlapKernel(CountKernel):
         cdef const int32_t* group_of = &self.inner.targets.group_of[0]
         cdef bint any_left = False
         for t in range(n):
-            any_left |= row.buffer[ids[t]] != 0
+            if row.buffer[ids[t]] != 0:
+                any_left = True
+                break
         if not any_left:
             return
         row.inner.reset(False)
         self.rows.load(self.inner.queries.group_of[query], row.inner)
         cdef const double* sims = row.inner.sims
+        if row.n_support < 0 and self.inner.targets.are_ids:
+            keep_where_set(sims, n, row.buffer)
+            return
         for t in range(n):
             row.buffer[ids[t]] = sims[group_of[ids[t]]] * (row.buffer[ids[t]] != 0)

@@ -60,6 +60,10 @@ class Measure(ABC):
         kernel.set_selves(np.full(queries.ratings.n_rows, -1, np.int32))
         return kernel
 
+    def kernel_for_nearest(self, k: int) -> Kernel:
+        """It may leave out targets that are among no query's k nearest, its own self counted."""
+        return self.kernel
+
     def bounds_for(self, queries: Side) -> Kernel | None:
         """A kernel that bounds the similarities more cheaply, if the measure has one."""
         return None
