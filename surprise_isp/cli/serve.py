@@ -1,6 +1,7 @@
 """The commands that use a saved model."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import click
 import numpy as np
 
-from ..data.ids import RawId
 from ..export import recommendation_batches, with_titles, write_recommendations
 from ..recommend.records import Recommendation, Term
 from ..runtime.text import printable
@@ -147,15 +147,26 @@ def recommend(
         # The unknown ones have been reported.
         rated = {item: entry for item, entry in rated.items() if item in saved.items.inner_of}
 
-    def because(user: RawId, item: RawId) -> str:
-        reasons = saved.algo.reasons(user, item, n_reasons, history=rated, use_time=use_time)
+    def because(batch: Columns) -> list[str]:
+        if rated is None:
+            lister = saved.algo.lister()
+            pairs = (
+                lister.ranker.ratings.users.inner(batch["user"]),
+                saved.items.inner(batch["item"]),
+            )
+            found = lister.reasons(*pairs, n_reasons, use_time)
+        else:
+            for_item = partial(saved.algo.reasons, None, history=rated, use_time=use_time)
+            found = [for_item(item, n_reasons) for item in batch["item"]]
         names = saved.titles or {}
-        return "; ".join(f"{names.get(r.item, r.item)} (rated {r.rating:g})" for r in reasons)
+        return [
+            "; ".join(f"{names.get(r.item, r.item)} (rated {r.rating:g})" for r in reasons)
+            for reasons in found
+        ]
 
     def finished(batch: Columns) -> Columns:
         if n_reasons:
-            owners = batch.get("user", [None] * len(batch["item"]))
-            batch["because"] = list(map(because, owners, batch["item"]))
+            batch["because"] = because(batch)
         return with_titles(batch, saved.titles)
 
     emit(output, map(finished, batches))

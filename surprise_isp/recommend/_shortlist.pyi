@@ -1,8 +1,4 @@
-from typing import Any
-
-from numpy.typing import NDArray
-
-from ..runtime.arrays import Floats, Ids
+from ..runtime.arrays import Floats, Ids, Positions
 from ._co_raters import SparseLinks
 from .dense import DenseWeights
 from .interactions import Histories, Interactions
@@ -34,6 +30,12 @@ class Shortlister:
         tastes: Floats,
         scratch: ShortlistScratch,
     ) -> None: ...
-    def voters_for(
-        self, histories: Histories, user: int, rank: int, scratch: ShortlistScratch
-    ) -> tuple[NDArray[Any], Floats]: ...
+    def write_reasons(
+        self,
+        histories: Histories,
+        users: Ids,
+        ranks: Ids,
+        entries: Positions,
+        shares: Floats,
+        scratch: ShortlistScratch,
+    ) -> None: ...

@@ -6,7 +6,7 @@ by a dense weight within the head, and by a sparse link otherwise. Items go by r
 
 cimport cython
 from libc.math cimport INFINITY, exp2, isnan
-from libc.stdint cimport int16_t, int32_t
+from libc.stdint cimport int16_t, int32_t, int64_t
 from libc.string cimport memset
 
 from ..data._csr cimport CSR
@@ -39,6 +39,9 @@ cdef double WEAK_LINK = 0.02
 cdef double DENSE_TASTE = 2
 # An item that was voted down keeps this share of its popularity, so that lists stay full.
 cdef double LEAST_SHARE = 1e-6
+
+# A rating this far below its user's mean, in standard deviations, is no reason to show them.
+cdef double DISLIKED = -0.25
 
 VOTER = np.dtype([("weight", "f8"), ("residual", "f8"), ("lead", "f8"), ("entry", "i8")])
 VOTES = np.dtype([("total", "f4"), ("strength", "f4"), ("verdict", "f4"), ("state", "i4")])
@@ -179,26 +182,46 @@ cdef class Shortlister:
                     rank = self.ranks[rows.indices[t]]
                     scratch.votes[rank] = Votes(0, 0, 0, UNSEEN)
 
-    def voters_for(
-        self, histories, Py_ssize_t user, Py_ssize_t rank, ShortlistScratch scratch not None
+    def write_reasons(
+        self, histories, const int32_t[::1] users, const int32_t[::1] ranks,
+        int64_t[:, ::1] entries, double[:, ::1] shares, ShortlistScratch scratch not None,
     ):
-        """The user's voters, and each one's link to that rank."""
+        """For each user and rank, the entries that raise it most, and their shares of all that do.
+
+        The rest of a row is left alone.
+        """
         cdef CSR rows = histories[0]
-        cdef Py_ssize_t t, item, n = self.weigh(rows, histories[1], user, scratch)
-        result = np.zeros(n)
-        cdef double[::1] links = result
-        cdef const Link* link
+        cdef const double[::1] seconds = histories[1]
+        cdef double* votes = scratch.selector.keys
+        cdef Py_ssize_t pair, t, n = 0
+        cdef Voter voter
+        cdef double total, link
         with nogil:
-            for t in range(n):
-                item = rows.indices[scratch.voters[t].entry]
-                if max(self.ranks[item], rank) < self.n_head:
-                    links[t] = self.pick_steps[self.ranks[item], rank] * self.pick_step
-                elif self.links is not None:
-                    link = self.links.of(item, scratch.walk)
-                    while link.rank >= 0 and link.rank != rank:
-                        link += 1
-                    links[t] = self.link_weight * link.weight
-        return np.asarray(scratch.voters)[:n].copy(), result
+            for pair in range(users.shape[0]):
+                if pair == 0 or users[pair] != users[pair - 1]:
+                    n = self.weigh(rows, seconds, users[pair], scratch)
+                total = 0
+                for t in range(n):
+                    voter = scratch.voters[t]
+                    link = self.link(rows.indices[voter.entry], ranks[pair], scratch)
+                    votes[t] = link * voter.weight if link > 0 and voter.lead > DISLIKED else 0
+                    scratch.selector.ids[t] = <int32_t>t
+                    total += votes[t]
+                for t in range(scratch.selector.best(n, entries.shape[1], 0)):
+                    entries[pair, t] = scratch.voters[scratch.selector.ids[t]].entry
+                    shares[pair, t] = votes[t] / total
+
+    cdef double link(
+        self, Py_ssize_t item, Py_ssize_t rank, ShortlistScratch scratch
+    ) noexcept nogil:
+        if max(self.ranks[item], rank) < self.n_head:
+            return self.pick_steps[self.ranks[item], rank] * self.pick_step
+        if self.links is None:
+            return 0
+        cdef const Link* link = self.links.of(item, scratch.walk)
+        while link.rank >= 0 and link.rank != rank:
+            link += 1
+        return self.link_weight * link.weight
 
     cdef double popularity_for(
         self, CSR rows, const double[::1] seconds, Py_ssize_t user

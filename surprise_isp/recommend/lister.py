@@ -10,7 +10,7 @@ import numpy as np
 from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
 from ..runtime import checks
-from ..runtime.arrays import Flags
+from ..runtime.arrays import Flags, Ids
 from ..runtime.progress import progress_bar
 from ..similarity.measure import Measure
 from ..similarity.registry import NamedMeasure
@@ -115,12 +115,23 @@ class Lister:
         return Batch(users, known.tolist(), ranked)
 
     def reasons(
-        self, histories: Histories, user: int, item: int, n: int, use_time: bool
-    ) -> list[Reason]:
-        """For one row of `histories`."""
-        rows, raw = histories.ratings, self.ranker.ratings.items.raw
-        found = self.ranker.picker(use_time, self.n_threads).reasons(histories, user, item, n)
-        return [Reason(raw[rows.indices[at]], float(rows.data[at]), share) for at, share in found]
+        self, users: Ids, items: Ids, n: int, use_time: bool, history: Histories | None = None
+    ) -> list[list[Reason]]:
+        """For each pair. The users are rows of `history` if that is given, and -1 has none."""
+        histories = self.ranker.histories(use_time) if history is None else history
+        rows, known = histories.ratings, np.flatnonzero(users >= 0)
+        reasons: list[list[Reason]] = [[] for _ in range(len(users))]
+        if not len(known):
+            return reasons
+        picker = self.ranker.picker(use_time, self.n_threads)
+        entries, shares = picker.reasons(histories, users[known], items[known], n, self.n_threads)
+        is_found = entries >= 0
+        rated, ratings = rows.indices[entries[is_found]], rows.data[entries[is_found]]
+        fields = self.ranker.ratings.items.take(rated), ratings.tolist(), shares[is_found].tolist()
+        owners = known[is_found.nonzero()[0]].tolist()
+        for pair, reason in zip(owners, map(Reason, *fields), strict=True):
+            reasons[pair].append(reason)
+        return reasons
 
     def finder(self, n: int, measure: MeasureName, allowed: Flags | None, n_queries: int) -> Finder:
         """Of up to n similar items."""

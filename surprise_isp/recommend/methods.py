@@ -106,13 +106,9 @@ class ListMethods(ABC):
         lister = self.lister()
         ratings, n = lister.ranker.ratings, checks.whole_number("n", n, 1)
         inner_item, use_time = ratings.items.require(item), checks.flag("use_time", use_time)
-        if (row := read_history(ratings, user, history)) is not None:
-            return lister.reasons(row, 0, inner_item, n, use_time)
-        if (inner_user := ratings.users.find(user)) < 0:
-            return []
-        return lister.reasons(
-            lister.ranker.histories(use_time), inner_user, inner_item, n, use_time
-        )
+        row = read_history(ratings, user, history)
+        pair = np.array([[ratings.users.find(user) if row is None else 0], [inner_item]], np.int32)
+        return lister.reasons(pair[0], pair[1], n, use_time, row)[0]
 
     def similar_items(
         self,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Flags, Floats, Ids, places_in
+from ..runtime.arrays import Flags, Floats, Ids, Positions, places_in
 from ..runtime.lazy import lazy
 from ..runtime.threads import ScratchPool, run_blocks
 from ._co_raters import CoRaters, SparseLinks
@@ -18,8 +18,6 @@ from .trend import Fashion
 _COUNT_OFFSET = 5
 # At a novelty of 1, a chance is divided by the item's count to this power.
 _FULL_NOVELTY = 0.9
-# A rating this many standard deviations below its user's mean is no reason to show them.
-_DISLIKED = -0.25
 # A history without times gets this share of the learned trend, and popularity only as a filler.
 _UNDATED_TREND, _UNDATED_POPULARITY = 0.4, 0.003
 
@@ -170,13 +168,18 @@ class Picker:
         return Shortlist(np.where(found < 0, found, self.ranks.items[found]), chances, tastes)
 
     def reasons(
-        self, histories: Histories, user: int, item: int, n: int
-    ) -> list[tuple[int, float]]:
-        """The entries of `histories` that raise the item most, and their shares of all that do."""
-        with self.scratches.borrow(self._new_scratch) as scratch:
-            rank = int(self.ranks.of_items[item])
-            voters, links = self._kernel.voters_for(histories, user, rank, scratch)
-        votes = np.where((links > 0) & (voters["lead"] > _DISLIKED), links * voters["weight"], 0)
-        best = np.argsort(-votes, kind="stable")[: min(n, np.count_nonzero(votes))]
-        shares = votes[best] / votes.sum()
-        return list(zip(voters["entry"][best].tolist(), shares.tolist(), strict=True))
+        self, histories: Histories, users: Ids, items: Ids, n: int, n_threads: int | None
+    ) -> tuple[Positions, Floats]:
+        """For each pair, up to n entries of `histories`, followed by -1s, and their shares."""
+        kernel, ranks = self._kernel, self.ranks.of_items[items]
+        shape = len(users), min(n, int(histories.ratings.sizes[users].max(initial=0)))
+        entries, shares = np.full(shape, -1, np.int64), np.zeros(shape)
+
+        def work(start: int, stop: int) -> None:
+            rows = slice(start, stop)
+            results = entries[rows], shares[rows]
+            with self.scratches.borrow(self._new_scratch) as scratch:
+                kernel.write_reasons(histories, users[rows], ranks[rows], *results, scratch)
+
+        run_blocks(work, len(users), n_threads)
+        return entries, shares
