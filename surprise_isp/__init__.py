@@ -6,13 +6,17 @@ from .algorithms.isp import ISP, ISPZ
 from .algorithms.knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .algorithms.plus import ISPPlus
 from .algorithms.popular import MostPopular, Trending
+from .algorithms.recommender import Recommender
 from .algorithms.rpa import RPA
 from .algorithms.state import NotFittedError
 from .algorithms.wrapper import WithLists, with_lists
+from .data.dataset import ArrayDataset
 from .data.folds import KFold, TimeSplit
 from .data.synthetic import make_ratings
+from .data.trainset import ArrayTrainset
 from .evaluation.comparison import compare, sweep
 from .evaluation.plots import plot_sweep
+from .evaluation.records import Differences
 from .evaluation.results import Comparison
 from .evaluation.tuning import Tuning, tune
 from .export import write_recommendations
@@ -23,13 +27,16 @@ from .recommend.lister import Reason
 from .recommend.records import Explanation, Recommendation, Similar, Term
 from .similarity.profiles import Profile
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ISP",
     "ISPZ",
     "RPA",
+    "ArrayDataset",
+    "ArrayTrainset",
     "Comparison",
+    "Differences",
     "Explanation",
     "ISPPlus",
     "KFold",
@@ -43,6 +50,7 @@ __all__ = [
     "Profile",
     "Reason",
     "Recommendation",
+    "Recommender",
     "Similar",
     "Term",
     "TimeSplit",

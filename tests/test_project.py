@@ -1,13 +1,17 @@
 """The layers, the examples in the docs, and the use of memory."""
 
 import gc
+import inspect
 import multiprocessing
 import re
+import runpy
 import shlex
 import subprocess
 import sys
+import typing
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -17,6 +21,7 @@ from surprise.builtin_datasets import BUILTIN_DATASETS
 
 import surprise_isp
 from surprise_isp import make_ratings
+from surprise_isp.algorithms.catalog import ALGORITHMS as CLASSES
 from surprise_isp.cli import main
 from surprise_isp.similarity.registry import MEASURES
 
@@ -76,6 +81,49 @@ def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
             result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
             assert result.exit_code == 0, result.output
             assert result.stdout.splitlines()[:1] == shown.splitlines()[:1] or not shown
+
+
+@pytest.fixture(scope="module")
+def api():
+    return SimpleNamespace(**runpy.run_path(str(ROOT / "docs" / "write_api.py")))
+
+
+def test_the_api_reference_is_complete_and_current(api):
+    listed = {name.partition(".")[0] for name in " ".join(api.SECTIONS.values()).split()}
+    assert listed == set(surprise_isp.__all__)
+    assert api.PAGE.read_text("utf-8") == api.page(), "Run python docs/write_api.py"
+
+
+@pytest.mark.parametrize("kind", CLASSES.values())
+def test_help_explains_every_argument_of_an_algorithm(kind):
+    explained = re.findall(r"^ +(\w+): ", inspect.getdoc(kind), re.M)
+    assert sorted(explained) == sorted(inspect.signature(kind).parameters)
+
+
+def test_the_types_that_public_calls_return_are_exported(api):
+    def classes_in(hint):
+        yield from [hint] if inspect.isclass(hint) else []
+        for argument in typing.get_args(hint):
+            yield from classes_in(argument)
+
+    public = [getattr(surprise_isp, name) for name in surprise_isp.__all__]
+    functions = list(filter(inspect.isfunction, public))
+    functions += [f for kind in filter(inspect.isclass, public) for _, f, _ in api.members(kind)]
+    returned = {kind for f in functions for kind in classes_in(f.__annotations__.get("return"))}
+    ours = {kind for kind in returned if kind.__module__.startswith("surprise_isp")}
+    assert len(ours) > 8
+    assert ours <= set(filter(inspect.isclass, public))
+
+
+def test_links_between_the_pages_lead_somewhere():
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                anchors = [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+                assert anchor in anchors, f"{page.name}: {path}#{anchor}"
 
 
 def test_every_measure_is_documented():

@@ -11,7 +11,7 @@ from surprise_isp.data import columns
 from surprise_isp.data._permuting import permutation
 from surprise_isp.recommend import similar
 from surprise_isp.similarity._grid import Grid
-from surprise_isp.similarity._sums import SumsKernel
+from surprise_isp.similarity._summing import SumsKernel
 from surprise_isp.similarity._tally import Tally
 from surprise_isp.similarity.co_rating import CoRating
 from surprise_isp.similarity.histogram_kl import HistogramKL

@@ -106,7 +106,10 @@ class Fittable(AlgoBase, ABC):
             self._fitted_state = attributes.carried_over(self, state)
 
     def fit(self: _Self, trainset: Trainset) -> _Self:
-        """Never changes the trainset. A fit that fails leaves the previous model in place."""
+        """Learns from the trainset, which is never changed, and returns the algorithm.
+
+        A fit that fails leaves the previous model in place.
+        """
         options = self._fit_options(self._overrides("compute_similarities"))
         self._adopt(self._new_state(trainset, options))
         return self

@@ -5,9 +5,11 @@ from typing import Any, ClassVar
 
 from ..runtime import checks
 from ..scoring import rules
-from ..scoring.neighbourhood import Neighbourhood, SubstituteIndex, SubstitutingNeighbourhood
+from ..scoring.neighbourhood import Neighbourhood, SubstitutingNeighbourhood
+from ..scoring.substitutes import SubstituteIndex
 from ..similarity.registry import MeasureChoice
 from . import attributes
+from .docstrings import with_arguments_of
 from .k_nearest import KNearest
 from .state import FittedState, Model
 
@@ -76,6 +78,7 @@ class ISP(KNearest):
         return SubstitutingNeighbourhood(index, measure, oriented.y_side, rule, ks, model.cache)
 
 
+@with_arguments_of(ISP)
 class ISPZ(ISP):
     """`ISP(substitute="z_kl")`: substitutes are picked by Lee's z-distribution KL similarity."""
 

@@ -14,6 +14,7 @@ from ..scoring.neighbourhood import (
 )
 from ..scoring.rules import RuleFactory
 from . import attributes
+from .docstrings import with_arguments_of
 from .k_nearest import KNearest
 from .state import FitOptions, FittedState
 
@@ -25,7 +26,8 @@ class KNN(KNearest):
 
     Args:
         k: The most neighbours to use.
-        min_k: The fewest; what happens with fewer depends on the class.
+        min_k: The fewest. With fewer, `KNNBasic` cannot predict, and the others give their mean or
+            baseline.
         sim_options: Surprise's dict: `name` ("msd"), `user_based` (True), and the options of that
             measure. Checked at `fit`.
         verbose: Whether `fit` prints a line.
@@ -86,6 +88,7 @@ class KNN(KNearest):
         return (u_stuff, i_stuff) if self.sim_options["user_based"] else (i_stuff, u_stuff)
 
 
+@with_arguments_of(KNN)
 class KNNBasic(KNN):
     """The weighted mean of the neighbours' ratings. Impossible with fewer than `min_k`."""
 
@@ -93,8 +96,12 @@ class KNNBasic(KNN):
         return rules.weighted_mean(state.model.oriented.x.n_rows, min_k)
 
 
+@with_arguments_of(KNN)
 class KNNWithMeans(KNN):
-    """x's mean, plus the weighted mean of the neighbours' deviations from theirs."""
+    """The user's mean, plus the weighted mean of the neighbours' deviations from theirs.
+
+    With `user_based` False, it starts from the item's mean.
+    """
 
     means = attributes.Attribute()
 
@@ -102,8 +109,12 @@ class KNNWithMeans(KNN):
         return rules.mean_centred(attributes.vector_of(state, "means"), min_k, falls_back=True)
 
 
+@with_arguments_of(KNN)
 class KNNWithZScore(KNN):
-    """x's mean, plus its standard deviation times the weighted mean of the neighbours' z-scores."""
+    """The user's mean, plus their spread times the weighted mean of the neighbours' z-scores.
+
+    With `user_based` False, the mean and the standard deviation are the item's.
+    """
 
     means = attributes.Attribute()
     sigmas = attributes.Attribute()
@@ -114,6 +125,7 @@ class KNNWithZScore(KNN):
         return rules.z_scored(means, sigmas, attributes.value_of(state, "overall_sigma"), min_k)
 
 
+@with_arguments_of(KNN)
 class KNNBaseline(KNN):
     """The baseline, plus the weighted mean of the neighbours' deviations from theirs.
 

@@ -45,7 +45,9 @@ class Trending(MostPopular):
     Args:
         half_life_days: A rating of this age counts half. By default it is the one that would
             best have foretold the latest training ratings.
-        n_threads, cache_mb, verbose: As for `MostPopular`.
+        n_threads: As for `MostPopular`.
+        cache_mb: As for `MostPopular`.
+        verbose: Whether `fit` prints a line.
     """
 
     @checks.known_keywords

@@ -18,6 +18,7 @@ from .state import FittedState, Model
 
 class Predictor(Fittable):
     def default_prediction(self) -> float:
+        """What `predict` gives where a prediction is impossible: the global mean."""
         return self.fitted_state.model.ratings.mean
 
     def estimate(self, u: Any, i: Any) -> tuple[float, dict[str, Any]]:

@@ -31,6 +31,8 @@ from .state import FittedState, Model
 
 
 class Recommender(Saveable, ListMethods):
+    """The base class of our algorithms: a Surprise `AlgoBase` that also has these methods."""
+
     _LIKING: ClassVar[Liking] = BY_ITEM_BIAS
 
     def _build_ranker(self, model: Model) -> Ranker:

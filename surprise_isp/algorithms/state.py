@@ -18,7 +18,7 @@ from ..similarity.registry import MeasureChoice
 
 
 class NotFittedError(ValueError, AttributeError):
-    """Also an AttributeError, so that `hasattr(algo, "sim")` is False before `fit`."""
+    """A call needs `fit` first. It is also an AttributeError, so `hasattr(algo, "sim")` works."""
 
 
 @dataclass(frozen=True)

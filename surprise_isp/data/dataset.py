@@ -23,7 +23,13 @@ class Origin:
 
 
 class ArrayDataset(DatasetAutoFolds):
-    """Works with every Surprise algorithm and splitter; `raw_ratings` is built on first use."""
+    """A Surprise `Dataset` on arrays, for any algorithm and splitter. It prints a summary.
+
+    Attributes:
+        n_empty: How many rows were left out for a missing rating or id.
+        n_unrated: How many were left out for a value in `unrated`.
+        n_repeats: How many were left out because a later row has the same user and item.
+    """
 
     def __init__(
         self,
@@ -46,9 +52,11 @@ class ArrayDataset(DatasetAutoFolds):
 
     @cached_property
     def raw_ratings(self) -> list[tuple[Any, ...]]:
+        """(user, item, rating, seconds or None) rows. They are built on first use."""
         return self._table.python_rows(with_timestamps=True)
 
     def build_full_trainset(self) -> ArrayTrainset:
+        """A trainset of all the ratings, with their times."""
         return columns_of(self).trainset(self.reader.rating_scale, None, present="shared")
 
 

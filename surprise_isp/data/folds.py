@@ -21,9 +21,16 @@ Split = tuple[ArrayTrainset, list[tuple[Any, ...]]]
 
 
 class KFold(model_selection.KFold):
-    """Gives the same folds and inner ids as `surprise.model_selection.KFold` for the same seed."""
+    """Gives the same folds and inner ids as `surprise.model_selection.KFold` for the same seed.
+
+    Args:
+        n_splits: The number of folds.
+        random_state: A seed, a NumPy `RandomState`, or None for NumPy's global one.
+        shuffle: Whether to shuffle the ratings first.
+    """
 
     def split(self, data: Dataset) -> Iterator[Split]:
+        """Yields an `ArrayTrainset` and a list of (user, item, rating) for each fold."""
         table = columns_of(data)
         n_splits = checks.whole_number("n_splits", self.n_splits, 2)
         if n_splits > len(table):
@@ -65,9 +72,11 @@ class TimeSplit:
         return f"TimeSplit({self.test_size}, n_splits={self.n_splits}, per_user={self.per_user})"
 
     def get_n_folds(self) -> int:
+        """The number of windows."""
         return self.n_splits
 
     def split(self, data: Dataset) -> Iterator[Split]:
+        """Yields an `ArrayTrainset` and a list of (user, item, rating) for each window."""
         table = columns_of(data)
         times = _required_times(table)
         if not self.per_user and self.test_size >= len(table):

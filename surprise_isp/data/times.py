@@ -3,19 +3,14 @@
 import datetime
 import math
 import numbers
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..runtime.arrays import Flags, Floats
-
-# Sorts before every time, and before NaN where that counts as the oldest.
-UNREADABLE = -math.inf
-# How R, pandas, Excel and databases write a missing value.
-MISSING = re.compile(r"|na|<na>|#?n/a|nan|nat|null|none|\\n|0000-00-00[ :0]*", re.I)
+from .arrow import as_flags, as_floats, as_numpy
+from .days import UNREADABLE, read_days
 
 _NUMBER = r"^[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?$"
 _CLOCK = (
@@ -23,17 +18,9 @@ _CLOCK = (
     r"[\s\x{a0}\x{202f}]*(?P<half>[AaPp]\.?[Mm]\b\.?)?(?P<after>.*)$"
 )
 _COMPACT_CLOCK = r"T(\d\d)(\d\d)(\d\d)"
-_NUMERIC_DATE = re.compile(r"(?<![\d:+-])(\d{4}|\d\d?)([-/. ]) ?(\d\d?)(?:\2|,) ?(\d{4}|\d\d?)\b")
-# dateutil reads GMT+0100 as an hour behind, as POSIX does; JavaScript means an hour ahead.
-_BEFORE_OFFSET = re.compile(r"\b(GMT|UTC)\s*(?=[-+]\d)|\(\D*\)$|\[.*\]$")
-_ZONE_HOURS = {
-    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
-    **{"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3},
-}
 _1973, _2100 = 1e8, 4.1e9
 # Spreadsheets count days from the end of 1899.
 _SERIAL_1970, _SERIAL_1990, _SERIAL_2050 = 25569, 32874, 54789
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(frozen=True)
@@ -135,34 +122,6 @@ def parse_times(column: Any, day_first: bool | None = None, clock: Any = None) -
     return _from_text(column, day_first)
 
 
-def as_numpy(array: Any) -> NDArray[Any]:
-    """An Arrow array without nulls. Its own `to_numpy` would spend 0.3 s importing pandas."""
-    return np.from_dlpack(array) if len(array) else np.empty(0, np.int32)
-
-
-def as_floats(column: Any, kind: Any = None) -> Floats:
-    """Numbers as they are and timestamps in seconds, after a cast to `kind`; NaN for null."""
-    import pyarrow as pa
-
-    result, start = np.empty(len(column)), 0
-    for chunk in column.chunks:
-        chunk = chunk if kind is None else chunk.cast(kind)
-        part, start = result[start : start + len(chunk)], start + len(chunk)
-        per_second = 1.0
-        if pa.types.is_timestamp(chunk.type):
-            chunk, per_second = chunk.view(pa.int64()), _PER_SECOND[chunk.type.unit]
-        if chunk.null_count:
-            part[:] = np.nan
-            part[_flags(chunk.is_valid())] = as_numpy(chunk.drop_null()) / per_second
-        else:
-            np.divide(as_numpy(chunk), per_second, out=part, dtype=np.float64)
-    return result
-
-
-def _flags(array: Any) -> Flags:
-    return as_numpy(array.cast("uint8")).astype(np.bool_)
-
-
 def _from_numbers(column: Any, values: Floats) -> ParsedTimes:
     """Unix time in any unit up to nanoseconds, a spreadsheet's days, or dates such as 20240131."""
     lowest, highest = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=0)
@@ -222,7 +181,7 @@ def _from_text(column: Any, day_first: bool | None) -> ParsedTimes:
         return as_floats(texts, pa.float64())
 
     def matches(texts: Any, pattern: str) -> Flags:
-        return _flags(pc.match_substring_regex(texts, pattern).fill_null(False).combine_chunks())
+        return as_flags(pc.match_substring_regex(texts, pattern).fill_null(False).combine_chunks())
 
     texts = pc.utf8_trim_whitespace(column.fill_null(""))
     is_number = matches(texts, _NUMBER)
@@ -244,7 +203,7 @@ def _from_text(column: Any, day_first: bool | None) -> ParsedTimes:
     since_midnight[(since_midnight > 86400) | (minute > 59) | (second >= 61)] = UNREADABLE
     midnights = pc.binary_join_element_wise(before, after, pa.scalar(" 00:00 ", texts.type))
     coded = pc.coalesce(midnights, texts).combine_chunks().dictionary_encode()
-    days, doubt = _read_days(coded.dictionary.to_pylist(), day_first)
+    days, doubt = read_days(coded.dictionary.to_pylist(), day_first)
 
     readings = []
     for seconds in from_numbers.readings:
@@ -255,74 +214,3 @@ def _from_text(column: Any, day_first: bool | None) -> ParsedTimes:
             readings.append(seconds.copy())
             readings[-1][~is_number] = day[as_numpy(coded.indices)] + since_midnight
     return ParsedTimes(column, readings, from_numbers.doubt or doubt)
-
-
-def _read_days(texts: list[str], day_first: bool | None) -> tuple[list[Floats], str]:
-    """One reading for each order of day, month and year that fits the most dates."""
-    orders = {None: ("mdy", "dmy", "ymd"), True: ("dmy",), False: ("mdy", "ymd")}[day_first]
-    spellings = {tuple(_as_iso(text, order) for text in texts): None for order in orders}
-    parser = _DayParser()
-    readings = [np.array([parser.seconds(text) for text in spelled]) for spelled in spellings]
-    n_unreadable = [np.count_nonzero(seconds == UNREADABLE) for seconds in readings]
-    readings = [r for r, n in zip(readings, n_unreadable, strict=True) if n == min(n_unreadable)]
-    # Taking the days of 31/01/24 for years spreads the ratings over three decades.
-    n_years = [len(np.unique(r[np.isfinite(r)] // (365.25 * 86400))) for r in readings]
-    readings = [r for r, n in zip(readings, n_years, strict=True) if n <= 2 * min(n_years) + 10]
-    if parser.unknown_zones and len(parser.zones) > 1:
-        unknown = [any(zone in text for zone in parser.unknown_zones) for text in texts]
-        readings = [np.where(unknown, UNREADABLE, seconds) for seconds in readings]
-    doubt = (
-        "may have the day first or not. Give day_first=True or False (--day-first or "
-        "--month-first), or write dates as 2024-01-31."
-    )
-    return readings if day_first is None else readings[:1], doubt
-
-
-def _as_iso(text: str, order: str) -> str:
-    """Rewrites a date such as 31/01/24, since dateutil would choose an order for each by itself."""
-
-    def rewritten(match: re.Match[str]) -> str:
-        first, mark, middle, last = match.groups()
-        if len(first) == 4 or (order == "ymd" and len(first) == len(last) == 2 and mark != "."):
-            year, month, day = first, middle, last
-        else:
-            year, month, day = (last, first, middle) if order == "mdy" else (last, middle, first)
-        if len(year) == 2:
-            year = ("19" if year >= "69" else "20") + year
-        valid = len(year) == 4 and len(day) <= 2 and int(month) <= 12
-        return f"{year}-{month:0>2}-{day:0>2}" if valid else "invalid"
-
-    return text if MISSING.fullmatch(text) else _NUMERIC_DATE.sub(rewritten, text, count=1)
-
-
-class _DayParser:
-    """Reads each date once. A time without a zone is in UTC, as is one in an unknown zone."""
-
-    def __init__(self) -> None:
-        self.zones: set[str | int | None] = set()
-        self.unknown_zones: set[str] = set()
-        self._seconds: dict[str, float] = {}
-
-    def seconds(self, text: str) -> float:
-        if text not in self._seconds:
-            self._seconds[text] = math.nan if MISSING.fullmatch(text) else self._parse(text)
-        return self._seconds[text]
-
-    def _parse(self, text: str) -> float:
-        import dateutil.parser
-
-        no_year = datetime.datetime(4, 1, 1)
-        try:
-            text = _BEFORE_OFFSET.sub("", text)
-            parsed = dateutil.parser.parse(text, default=no_year, tzinfos=self._zone)
-            return UNREADABLE if parsed.year < 1000 else parsed.timestamp()
-        except (ValueError, ArithmeticError):
-            return UNREADABLE
-
-    def _zone(self, name: str | None, offset: int | None) -> datetime.tzinfo:
-        self.zones.add(name or offset)
-        if offset is None and name:
-            if name not in _ZONE_HOURS:
-                self.unknown_zones.add(name)
-            offset = 3600 * _ZONE_HOURS.get(name, 0)
-        return datetime.timezone(datetime.timedelta(seconds=offset or 0))

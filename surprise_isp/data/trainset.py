@@ -21,7 +21,7 @@ Entries = defaultdict[int, list[tuple[int, float]]]
 
 
 class ArrayTrainset(Trainset):
-    """A `Trainset` whose `ur` and `ir` are built only if something asks for them."""
+    """A Surprise `Trainset` whose `ur` and `ir` are built only if something asks for them."""
 
     _global_mean: float | None = None
 

@@ -34,7 +34,14 @@ def plot_sweep(
     metrics: Sequence[str] = ("mae", "rmse", "f1", "rsp", "rpp"),
     title: str = "",
 ) -> Any:
-    """A matplotlib figure with a panel per metric. An algorithm without k is a dashed level."""
+    """A matplotlib figure with a panel per metric. An algorithm without k is a dashed level.
+
+    Args:
+        results: What `sweep` returned.
+        path: A .png, .svg or .pdf file to write the figure to.
+        metrics: The keys of the metrics to draw.
+        title: Goes above the figure.
+    """
     summaries = results.summary()
     for metric in metrics:
         checks.one_of("metric", metric, {name for summary in summaries for name in summary})

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
-from ..data.times import MISSING
+from ..data.days import MISSING
 from .blocks import TextBlocks
 from .other_formats import JSON_DOCUMENT
 from .source import SAMPLE_ROWS, Roles, Source, Table, joined

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..data._csr import order_by
 from ..data.columns import RatingColumns
-from ..data.times import UNREADABLE, ParsedTimes
+from ..data.days import UNREADABLE
+from ..data.times import ParsedTimes
 from ..runtime.arrays import Flags, Floats, Positions
 from ._repeats import superseded
 from .source import Source

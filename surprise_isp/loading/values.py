@@ -10,8 +10,9 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
+from ..data.arrow import as_floats, as_numpy
+from ..data.days import MISSING
 from ..data.ids import RawId
-from ..data.times import MISSING, as_floats, as_numpy
 from ..runtime.arrays import Floats, Ids
 from .cells import NUMBER, as_number, clean_id
 from .request import Request

@@ -3,7 +3,6 @@ from libc.stdint cimport int32_t
 
 from ..data._csr cimport CSR
 from ..runtime._cache cimport Memo
-from ..runtime._portable cimport prefetch
 from ..runtime._select cimport Selector
 
 cdef enum:
@@ -58,11 +57,7 @@ cdef class SparseLinks:
     cdef const Link* compute(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil
 
     cdef inline void expect(self, Py_ssize_t item) noexcept nogil:
-        """Asks for links that will be read soon."""
-        cdef const char* links = <const char*>self.memo.get(item)
-        cdef Py_ssize_t line
-        for line in range(N_LINKS * 8 // 64 + 1 if links != NULL else 0):
-            prefetch(links + 64 * line)
+        self.memo.expect(item, N_LINKS * sizeof(Link))
 
     cdef inline const Link* of(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil:
         """Ends with a rank of -1. Valid until the scratch is next used."""

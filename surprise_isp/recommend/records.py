@@ -11,7 +11,10 @@ _TERMS_SHOWN = 15
 
 
 class Recommendation(NamedTuple):
-    """`score` orders the list, and `estimate` is the predicted rating."""
+    """One entry of a list. `score` orders the list, and `estimate` is the predicted rating.
+
+    `personalized` is False for an unknown user, who gets popular items.
+    """
 
     item: RawId
     score: float
@@ -20,6 +23,8 @@ class Recommendation(NamedTuple):
 
 
 class Similar(NamedTuple):
+    """The raw id of a similar item or user, and its similarity."""
+
     id: RawId
     similarity: float
 
@@ -42,8 +47,9 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """`base` plus the contributions of `terms` is `unclipped`; `estimate` is that, clipped.
+    """Where an estimate comes from. It prints as a table.
 
+    `base` plus the contributions of `terms` is `unclipped`, and `estimate` is that, clipped.
     Terms come largest first. Whatever has no neighbour behind it is in `base`.
     """
 

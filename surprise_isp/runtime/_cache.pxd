@@ -1,6 +1,6 @@
 cimport cython
 
-from ._portable cimport load_acquire
+from ._portable cimport load_acquire, prefetch_lines
 
 
 @cython.final
@@ -19,5 +19,10 @@ cdef class Memo:
 
     cdef inline const void* get(self, Py_ssize_t key) noexcept nogil:
         return load_acquire(self.entries + key)
+
+    cdef inline void expect(self, Py_ssize_t key, Py_ssize_t size) noexcept nogil:
+        """Asks memory for an entry of about that size, which will be read soon."""
+        if self.get(key) != NULL:
+            prefetch_lines(self.get(key), size, 20)
 
     cdef void put(self, Py_ssize_t key, const void* entry, Py_ssize_t size) noexcept nogil

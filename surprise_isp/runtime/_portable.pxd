@@ -49,3 +49,12 @@ cdef inline int allow_interrupt(Py_ssize_t step) except -1 nogil:
         with gil:
             PyErr_CheckSignals()
     return 0
+
+
+cdef inline void prefetch_lines(
+    const void* start, Py_ssize_t n_bytes, Py_ssize_t most_lines
+) noexcept nogil:
+    """A long burst would stall the caller, so only so many cache lines are asked for."""
+    cdef Py_ssize_t line
+    for line in range(min(n_bytes // 64 + 1, most_lines)):
+        prefetch(<const char*>start + 64 * line)

@@ -9,7 +9,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from ..data._csr cimport CSR
-from ..runtime._portable cimport only_doubles, prefetch, wide
+from ..runtime._portable cimport only_doubles, prefetch, prefetch_lines, wide
 from ..runtime._select cimport Selector, rounded_key
 from ..similarity._kernel cimport Kernel, Row, RowCache
 from ._contenders cimport LARGEST_K, PADDING, coarse_key, contenders
@@ -108,7 +108,7 @@ cdef class RatedScorer(Scorer):
         return RatedScratch(self.kernel)
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
-        cdef Py_ssize_t t, pair, y, line, n, n_waiting = 0
+        cdef Py_ssize_t t, pair, y, n, n_waiting = 0
         cdef Chosen* chosen = (<RatedScratch>scratch).chosen
         cdef Chosen* waiting = chosen + min(self.ks[self.n_ks - 1], self.y_ratings.n_columns)
         cdef const int32_t* columns
@@ -124,8 +124,7 @@ cdef class RatedScorer(Scorer):
             if t + 1 < job.n:
                 y = job.y[job.order[t + 1]]
                 columns = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
-                for line in range(min(self.y_ratings.size(y) // 16 + 1, 32)):
-                    prefetch(columns + 16 * line)
+                prefetch_lines(columns, self.y_ratings.size(y) * sizeof(int32_t), 32)
             pair = job.order[t]
             self.rows.load(self.kernel.queries.group_of[job.x[pair]], (<RatedScratch>scratch).row)
             n = self.pick(job.x[pair], job.y[pair], chosen, <RatedScratch>scratch)

@@ -1,13 +1,9 @@
 from ..data._csr import CSR
-from ..runtime._cache import CacheBudget
-from ..similarity._kernel import Kernel
+from ..similarity._kernel import Groups, Kernel
 
 class GroupedRaters:
-    def __init__(self, x_ratings: CSR, y_ratings: CSR, kernel: Kernel) -> None: ...
+    def __init__(self, x_ratings: CSR, y_ratings: CSR, groups: Groups) -> None: ...
+    def with_cell_groups(self) -> GroupedRaters: ...
 
 class SubstituteSearch:
     kernel: Kernel
-
-def substitutes_for(
-    kernel: Kernel, raters: GroupedRaters, cache: CacheBudget
-) -> SubstituteSearch: ...

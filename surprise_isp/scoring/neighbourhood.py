@@ -3,7 +3,6 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -13,16 +12,17 @@ from ..data.oriented import Side
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Ids
 from ..runtime.lazy import lazy
-from ..similarity._kernel import Kernel, MatrixKernel, RowCache
+from ..similarity._kernel import MatrixKernel, RowCache
 from ..similarity._neighbours import Neighbours
 from ..similarity.measure import Measure
 from ._dense import DenseScorer, places_table
 from ._global import GlobalScorer
 from ._rated import RatedScorer
 from ._scorer import Scorer
-from ._substitutes import GroupedRaters, SubstituteSearch, substitutes_for
+from ._substitutes import SubstituteSearch
 from .engine import Contribution, Results, score_pairs
 from .rules import RuleFactory
+from .substitutes import SubstituteIndex
 
 
 def contributions_of(
@@ -141,21 +141,6 @@ class GlobalNeighbourhood(Neighbourhood):
         return self._new_scorer(self._scorer.scratches, neighbours)
 
 
-@dataclass(frozen=True, eq=False)
-class SubstituteIndex:
-    """The measure that picks ISP's substitutes, and the raters that it picks among."""
-
-    measure: Measure
-
-    def kernel_for(self, queries: Side) -> Kernel:
-        return self.measure.bounds_for(queries) or self.measure.kernel_for(queries)
-
-    @lazy
-    def raters(self) -> GroupedRaters:
-        oriented = self.measure.oriented
-        return GroupedRaters(oriented.y, oriented.x, self.kernel_for(oriented.x_side))
-
-
 class SubstitutingNeighbourhood(GlobalNeighbourhood):
     """ISP's: positive neighbours only, and a substitute for each rating that is missing."""
 
@@ -167,6 +152,4 @@ class SubstitutingNeighbourhood(GlobalNeighbourhood):
         super().__init__(*arguments)
 
     def _substitute_search(self) -> SubstituteSearch | None:
-        if self._index is None:
-            return None
-        return substitutes_for(self._index.kernel_for(self._y), self._index.raters, self._cache)
+        return None if self._index is None else self._index.search(self._y, self._cache)

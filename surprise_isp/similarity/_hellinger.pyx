@@ -13,7 +13,7 @@ from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from ..runtime._portable cimport keep_turns_apart, only_floats, prefetch, wide
+from ..runtime._portable cimport keep_turns_apart, only_floats, prefetch, prefetch_lines, wide
 from ._histograms cimport Histograms, cross_term, similarity_of
 from ._kernel cimport Block, Kernel, Row
 
@@ -149,11 +149,10 @@ cdef class HellingerKernel(Kernel):
 
     cdef void expect(self, Py_ssize_t target) noexcept nogil:
         """Asks for what `exact` will read."""
-        cdef Py_ssize_t line, start = self.b.shares.indptr[target]
-        for line in range(self.b.shares.size(target) // 8 + 1):
-            prefetch(&self.b.shares.indices[start] + 8 * line)
-            prefetch(&self.b.excess[start] + 8 * line)
-            prefetch(&self.b.logs[start] + 8 * line)
+        cdef Py_ssize_t start = self.b.shares.indptr[target], n = self.b.shares.size(target)
+        prefetch_lines(&self.b.shares.indices[start], n * sizeof(int32_t), 8)
+        prefetch_lines(&self.b.excess[start], n * sizeof(double), 16)
+        prefetch_lines(&self.b.logs[start], n * sizeof(double), 16)
 
     cdef double exact(self, Py_ssize_t target, Row row) noexcept nogil:
         """The similarity of the query in focus, with the bits that a row of the measure has."""

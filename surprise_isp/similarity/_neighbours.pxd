@@ -2,7 +2,6 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from ..runtime._cache cimport Memo
-from ..runtime._portable cimport prefetch
 from ..runtime._select cimport Selector
 from ._kernel cimport Kernel, Row
 
@@ -33,11 +32,7 @@ cdef class Neighbours:
     cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil
 
     cdef inline void expect(self, Py_ssize_t query) noexcept nogil:
-        """Asks for a list that will be read soon."""
-        cdef const char* packed = <const char*>self.memo.get(query)
-        cdef Py_ssize_t line
-        for line in range(min(12 * self.width // 64 + 2, 20) if packed != NULL else 0):
-            prefetch(packed + 64 * line)
+        self.memo.expect(query, 12 * self.width + 64)
 
     cdef inline NeighbourList of(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil:
         """Valid until the scratch is next used. The caller skips the query itself."""

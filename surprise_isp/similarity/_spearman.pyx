@@ -29,6 +29,23 @@ cdef inline double correlation(double ab, double aa, double bb) noexcept nogil:
     return ab / sqrt(aa * bb) if aa * bb > 0 else 0
 
 
+cdef inline void counts_to_ranks(
+    double[TILE]* of_level, Py_ssize_t n_levels, const double* count, double* squares
+) noexcept nogil:
+    """Also writes each lane's sum of squared ranks."""
+    cdef double below[TILE]
+    cdef double rank
+    cdef Py_ssize_t level, lane
+    for lane in range(TILE):
+        below[lane] = squares[lane] = 0
+    for level in range(n_levels):
+        for lane in range(TILE):
+            rank = 2 * below[lane] + of_level[level][lane] - count[lane]
+            below[lane] += of_level[level][lane]
+            squares[lane] += of_level[level][lane] * rank * rank
+            of_level[level][lane] = rank
+
+
 cdef wide close_tile(
     const int32_t* cells, Py_ssize_t n_a, Py_ssize_t n_b, double min_support, only_doubles out
 ) noexcept nogil:
@@ -36,16 +53,14 @@ cdef wide close_tile(
     cdef double of_a[MOST_LEVELS][TILE]
     cdef double of_b[MOST_LEVELS][TILE]
     cdef double count[TILE]
-    cdef double below[TILE]
     cdef double ab[TILE]
     cdef double aa[TILE]
     cdef double bb[TILE]
-    cdef double rank
     cdef Py_ssize_t a, b, lane
     memset(of_a, 0, n_a * TILE * sizeof(double))
     memset(of_b, 0, n_b * TILE * sizeof(double))
     for lane in range(TILE):
-        count[lane] = below[lane] = ab[lane] = aa[lane] = bb[lane] = 0
+        count[lane] = ab[lane] = 0
     for a in range(n_a):
         for b in range(n_b):
             for lane in range(TILE):
@@ -53,21 +68,9 @@ cdef wide close_tile(
                 of_b[b][lane] += cells[(a * n_b + b) * TILE + lane]
         for lane in range(TILE):
             count[lane] += of_a[a][lane]
-    # Each level's count gives way to its rank.
-    for b in range(n_b):
-        for lane in range(TILE):
-            rank = 2 * below[lane] + of_b[b][lane] - count[lane]
-            below[lane] += of_b[b][lane]
-            bb[lane] += of_b[b][lane] * rank * rank
-            of_b[b][lane] = rank
-    for lane in range(TILE):
-        below[lane] = 0
+    counts_to_ranks(of_a, n_a, count, aa)
+    counts_to_ranks(of_b, n_b, count, bb)
     for a in range(n_a):
-        for lane in range(TILE):
-            rank = 2 * below[lane] + of_a[a][lane] - count[lane]
-            below[lane] += of_a[a][lane]
-            aa[lane] += of_a[a][lane] * rank * rank
-            of_a[a][lane] = rank
         for b in range(n_b):
             for lane in range(TILE):
                 ab[lane] += cells[(a * n_b + b) * TILE + lane] * of_a[a][lane] * of_b[b][lane]

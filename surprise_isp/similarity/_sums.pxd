@@ -1,7 +1,4 @@
-from ._co_rating cimport CoRatingKernel
-from ._grid cimport Grid
-from ._kernel cimport Row
-from ._tally cimport Tally
+from ._summing cimport SumsKernel
 
 
 cpdef enum Formula:
@@ -10,14 +7,6 @@ cpdef enum Formula:
     RELEVANT_JACCARD
     OVERLAP_COSINE
     TRIANGLE
-
-
-cdef class SumsKernel(CoRatingKernel):
-    cdef Grid grid
-    cdef Tally tally
-
-    cdef void fill_from_grid(self, Py_ssize_t query, Row row) noexcept nogil
-    cdef void fill_from_tally(self, Py_ssize_t query, Row row) noexcept nogil
 
 
 cdef class CountKernel(SumsKernel):

@@ -13,7 +13,8 @@ from ..runtime.lazy import built_once, lazy
 from ..runtime.memory import require_memory
 from ._co_rating import CoRatingKernel
 from ._kernel import Groups, Kernel
-from ._sums import Formula, SumsKernel
+from ._summing import SumsKernel
+from ._sums import Formula
 from .measure import Measure, Option
 
 _BYTES_PER_RATING = 24

@@ -123,10 +123,12 @@ class Profile:
 
     @property
     def raw_id(self) -> Any:
+        """Your own id."""
         return self._all.raw_ids[self._rows]
 
     @property
     def inner_id(self) -> Any:
+        """The trainset's number for it, from 0."""
         return self._all.inner_ids[self._rows]
 
     def lookup(self, table: Any) -> Any:

@@ -1,0 +1,3 @@
+from ._row_search import RowSearch
+
+class BoundSearch(RowSearch): ...
