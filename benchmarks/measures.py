@@ -83,13 +83,6 @@ def function_rows():
             ]
 
 
-def built_in_rows():
-    names = ("pearson", "spearman", "weighted_kl", "alpha_divergence")
-    found = times("ml-1m", *(partial(knn, name) for name in names))
-    for name, own in zip(names, found, strict=True):
-        yield [name, own, ratio(own, found[0])]
-
-
 def rpa_rows():
     [own] = times("ml-1m", rpa)
     [(trainset, testset)] = datasets.surprise_folds("ml-1m", 1)
@@ -101,6 +94,5 @@ def rpa_rows():
 if __name__ == "__main__":
     header = ["Measure", "NumPy (s)", "Built-in (s)", "Ratio", "Added MB", "Largest difference"]
     print_table("Measures written in NumPy", header, function_rows())
-    print_table("Built-in measures on ML-1M", ["Measure", "Seconds", "Ratio"], built_in_rows())
     header = ["Data", "RPA (s)", "Surprise's KNNWithMeans (s)", "Speed-up", "Added MB"]
     print_table("RPA", header, rpa_rows())

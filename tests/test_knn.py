@@ -120,6 +120,19 @@ def test_a_wrong_sim_is_refused(fold):
         algo.sim = np.full((algo.n_x, algo.n_x), np.nan)
 
 
+@pytest.mark.parametrize("neighborhood", ["rated", "global"])
+def test_repeats_in_an_assigned_yr_are_averaged(neighborhood, fold):
+    """The lists are then longer than there are users, which is all that a kernel has room for."""
+    trainset, testset = fold
+    algo = KNNBasic(neighborhood=neighborhood).fit(trainset)
+    expected = algo.test(testset)
+    algo.yr = {
+        y: [(x, rating + offset) for offset in (-1, 1) * 30 for x, rating in raters]
+        for y, raters in trainset.ir.items()
+    }
+    assert algo.test(testset) == expected
+
+
 def test_overridden_methods_are_honoured(fold):
     def custom(library):
         class Custom(library.KNNBaseline):

@@ -3,9 +3,11 @@
 import gc
 import inspect
 import multiprocessing
+import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 import typing
@@ -70,6 +72,11 @@ def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
     """The commands of a page run here, and its Python in one namespace, top to bottom."""
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
+    if page.name == "README.md":
+        films = Path(os.environ.get("RATINGS_FOLDER", "."), "ml-latest-small").resolve()
+        if not films.is_dir():
+            pytest.skip("ml-latest-small is not in RATINGS_FOLDER, and tests never download")
+        shutil.copytree(films, tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
     for language, code in examples(page):
         for name in BUILTIN_DATASETS:
             if name in code:
@@ -80,7 +87,9 @@ def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
         for command, shown in re.findall(r"^\$ surprise-isp (.*)\n((?:(?!\$ ).*\n)*)", code, re.M):
             result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
             assert result.exit_code == 0, result.output
-            assert result.stdout.splitlines()[:1] == shown.splitlines()[:1] or not shown
+            # Learned figures may differ in their last digits from one processor to the next.
+            found, shown = (re.sub(r"(\.\d)\d+", r"\1", text) for text in (result.stdout, shown))
+            assert found.startswith(shown.partition("...\n")[0])
 
 
 @pytest.fixture(scope="module")

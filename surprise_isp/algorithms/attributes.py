@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from ..data._csr import merge_repeats
 from ..data.baselines import Baselines
 from ..data.oriented import Side
 from ..data.trainset import read_rows_of
@@ -185,7 +186,8 @@ def y_side_of(state: FittedState) -> Side:
     if not _has_own_rows(state):
         return oriented.y_side
     rows = read_rows_of(state.assigned["yr"], oriented.y.n_rows, oriented.x.n_rows)
-    return replace(oriented.y_side, ratings=rows)
+    # The kernels count on each id being in a list once at most.
+    return replace(oriented.y_side, ratings=merge_repeats(rows))
 
 
 def _has_own_rows(state: FittedState) -> bool:

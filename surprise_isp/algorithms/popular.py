@@ -16,7 +16,7 @@ _SECONDS_A_DAY = 86_400
 class MostPopular(Recommender):
     """Lists the most rated items that a user has not rated.
 
-    Its estimate is the item's mean, drawn towards the global mean by five ratings' worth.
+    Its estimate is the item's mean, as if the item also had five ratings at the global mean.
 
     Args:
         n_threads: None uses the cores that are free. It never changes a result.
