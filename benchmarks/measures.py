@@ -1,4 +1,4 @@
-"""The time and memory of measures written in NumPy, of the costlier built-in ones, and of RPA.
+"""The time and memory of measures written in NumPy and of RPA.
 
 Each is set beside its yardstick: item-based, fit and test of the first of five seeded folds.
 """

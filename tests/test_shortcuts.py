@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from surprise.model_selection import KFold as SurpriseKFold
 
-from surprise_isp import ISPZ, KFold, KNNBasic, load_ratings, make_ratings
+from surprise_isp import ISP, ISPZ, KFold, KNNBasic, load_ratings, make_ratings
 from surprise_isp.data import columns
 from surprise_isp.data._permuting import permutation
 from surprise_isp.recommend import similar
@@ -141,6 +141,15 @@ def test_bounds_find_the_substitutes_of_whole_rows(kind, shape, monkeypatch):
     assert quick == results()
 
 
+def test_loose_bounds_find_the_same_substitutes(monkeypatch):
+    """With little smoothing and short histories, distances rank users unlike their similarities."""
+    trainset, testset = next(KFold(random_state=0).split(make_ratings(3000, 500, 24_000)))
+    algo = ISP(k=400, substitute={"name": "z_kl", "delta": 0.05, "bin_width": 0.3})
+    quick = algo.fit(trainset).test(testset)
+    monkeypatch.setattr(HistogramKL, "bounds_for", Measure.bounds_for)
+    assert quick == algo.fit(trainset).test(testset)
+
+
 @pytest.mark.parametrize("user_based", [True, False])
 @pytest.mark.parametrize("name", ["klcf", "z_kl", "overlap_cosine", "rjaccard"])
 def test_rows_in_blocks_or_shared_are_those_one_by_one(name, user_based):
@@ -162,7 +171,7 @@ def test_items_with_the_same_single_rater_share_a_row_and_tie(monkeypatch):
     assert measure.kernel_for_nearest(6) is not measure.kernel
     raters = [{user for user, _ in trainset.ir[item]} for item in trainset.all_items()]
     expected = [[len(a & b) / (len(a) * len(b)) ** 0.5 for b in raters] for a in raters]
-    np.testing.assert_allclose(algo.sim, expected)
+    np.testing.assert_allclose(algo.compute_similarities(), expected)
     for item, found in algo.similar_items_all(5, measure="own"):
         inner = [trainset.to_inner_iid(each.id) for each in found]
         row = np.round(expected[trainset.to_inner_iid(item)], 12)
