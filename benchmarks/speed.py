@@ -109,9 +109,9 @@ def single():
     pairs = random.Random(0).sample(testset, 10_000)
 
     def microseconds(make):
-        """The first of three passes warms the cache, and so is never the median."""
+        """The median passes over the first, which warms the cache, and a garbage collection."""
         algo = make().fit(trainset)
-        return 1e6 * median_seconds(lambda: [algo.predict(*p) for p in pairs], 3) / len(pairs)
+        return 1e6 * median_seconds(lambda: [algo.predict(*p) for p in pairs]) / len(pairs)
 
     def rows():
         theirs = {}
