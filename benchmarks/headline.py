@@ -11,15 +11,10 @@ import surprise_isp
 from . import accuracy, lenskit_peer
 from .datasets import surprise_folds
 from .harness import FIGURES, print_table
+from .speed import knn
 
-ITEMS = {"user_based": False}
-ITEM_BASELINE = {"name": "pearson_baseline", **ITEMS}
 # A run shorter than this is repeated, and the median counts.
 QUICK_SECONDS = 20
-
-
-def knn(library, kind, sim_options):
-    return partial(getattr(library, kind), sim_options=sim_options, verbose=False)
 
 
 def timed(estimate, trainset, testset):
@@ -46,12 +41,12 @@ def lenskit(trainset, testset):
 RUNS = {
     "surprise_isp": {
         "ISP": fit_and_test(surprise_isp.ISP),
-        "KNNBasic": fit_and_test(knn(surprise_isp, "KNNBasic", ITEMS)),
-        "KNNBaseline": fit_and_test(knn(surprise_isp, "KNNBaseline", ITEM_BASELINE)),
+        "KNNBasic": fit_and_test(knn(surprise_isp, "KNNBasic", False)),
+        "KNNBaseline": fit_and_test(knn(surprise_isp, "KNNBaseline", False, "pearson_baseline")),
         "ISPPlus": fit_and_test(surprise_isp.ISPPlus),
     },
     "Surprise": {
-        "KNNBasic": fit_and_test(knn(surprise, "KNNBasic", ITEMS)),
+        "KNNBasic": fit_and_test(knn(surprise, "KNNBasic", False)),
         **{name: fit_and_test(make) for name, make in accuracy.SURPRISE.items()},
     },
     "Others": {"LensKit's item kNN": lenskit, "myFM": partial(timed, accuracy.bayesian_fm)},

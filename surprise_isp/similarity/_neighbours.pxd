@@ -27,7 +27,7 @@ cdef class Neighbours:
     cdef Memo memo
     # If only some targets may be listed, their ids.
     cdef const int32_t[::1] allowed
-    cdef list scratches
+    cdef object scratches
 
     cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil
 

@@ -15,7 +15,11 @@ from ..runtime._select cimport Selector, rounded_key
 from ._failure cimport has_failed, raise_failure
 from ._kernel cimport Kernel, Row
 
+from functools import partial
+
 import numpy as np
+
+from ..runtime.threads import ScratchPool
 
 cdef Py_ssize_t BATCH_BYTES = 256 * 2**20
 
@@ -50,7 +54,7 @@ cdef class Neighbours:
         self, Kernel kernel not None, Py_ssize_t k, bint negatives, CacheBudget cache not None,
         allowed=None,
     ):
-        self.kernel, self.allowed, self.scratches = kernel, allowed, []
+        self.kernel, self.allowed, self.scratches = kernel, allowed, ScratchPool()
         self.width = min(k + 1, kernel.targets.n_members)
         self.floor = -INFINITY if negatives else 0
         self.memo = Memo(cache, kernel.queries.count)
@@ -63,13 +67,15 @@ cdef class Neighbours:
             return self
         return Neighbours(self.kernel, self.width - 1, self.floor < 0, CacheBudget(BATCH_BYTES))
 
-    def write_lists(self, const int32_t[::1] queries, int32_t[:, ::1] ids, double[:, ::1] sims):
+    def write_lists(self, queries, ids, sims):
         """Writes each query's nearest others into its row, and leaves the rest of the row alone."""
-        cdef NeighbourScratch scratch
-        try:
-            scratch = self.scratches.pop()
-        except IndexError:
-            scratch = NeighbourScratch(self)
+        with self.scratches.borrow(partial(NeighbourScratch, self)) as scratch:
+            self._write_lists(queries, ids, sims, scratch)
+
+    def _write_lists(
+        self, const int32_t[::1] queries, int32_t[:, ::1] ids, double[:, ::1] sims,
+        NeighbourScratch scratch,
+    ):
         cdef NeighbourList listed
         cdef Py_ssize_t row, t, n
         with nogil:
@@ -80,7 +86,6 @@ cdef class Neighbours:
                         ids[row, n], sims[row, n] = listed.ids[t], listed.sims[t]
                         n += 1
         raise_failure()
-        self.scratches.append(scratch)
 
     cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil:
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
