@@ -1,6 +1,7 @@
 """What released versions stored keeps opening. Each fixture was written by its version."""
 
 import json
+import pickle
 import tarfile
 from pathlib import Path
 
@@ -8,11 +9,12 @@ import numpy as np
 import pytest
 from surprise import dump
 
-from surprise_isp import ISPPlus, Recommendation, load
+from surprise_isp import ISPPlus, Reason, Recommendation, Similar, Term, load, make_ratings
 from surprise_isp.algorithms.catalog import ALGORITHMS
 from surprise_isp.persistence.archive import read_archive
 
 from .samples import all_pairs
+from .users_code import Damped
 
 MODELS = Path(__file__).parent / "models"
 UNCHANGED = ["ISP", "ISPZ", "KNNBasic", "KNNWithMeans", "KNNWithZScore", "KNNBaseline"]
@@ -89,3 +91,77 @@ class TestDumpsOfVersion01:
         found, algo = dump.load(unpacked("version_1/dumps.tar.xz", "unfitted.dump"))
         assert [type(entry) for entry in found] == [Recommendation] * 3
         assert algo.fit(fold[0]).predict("1", "2").details["actual_k"] == 3
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot open NumPy 2's pickles")
+class TestDumpsOfVersion02:
+    """Each model was fitted with times, and had made a list."""
+
+    MODELS = (
+        *ALGORITHMS,
+        *("with_lists", "with_lists_of_ours", "subclass", "own_baselines", "function"),
+        *("no_substitute", "half_life", "surprise_trainset", "python_lists"),
+        *("edited", "assigned", "read_only", "updated", "loaded"),
+    )
+
+    @pytest.fixture
+    def stored(self, unpacked):
+        def load_member(name):
+            content = unpacked("version_2/dumps.tar.xz", name).read_bytes()
+            return json.loads(content) if name.endswith(".json") else pickle.loads(content)
+
+        return load_member
+
+    @pytest.mark.parametrize("name", [*MODELS, "surprise_on_ours"])
+    def test_give_their_predictions(self, name, unpacked):
+        predictions, algo = dump.load(unpacked("version_2/dumps.tar.xz", f"{name}.dump"))
+        for each in (algo, pickle.loads(pickle.dumps(algo))):
+            found = each.test([p[:3] for p in predictions])
+            assert [p.est for p in found] == pytest.approx([p.est for p in predictions], abs=1e-6)
+            assert [p.details for p in found] == [p.details for p in predictions]
+
+    @pytest.mark.parametrize("name", MODELS)
+    def test_give_their_lists(self, name, stored):
+        found = stored(f"{name}.dump")["algo"].recommend("1", 5)
+        expected = stored("expected.json")[name]
+        assert [entry[:2] for entry in found] == [(i, pytest.approx(s, 1e-4)) for i, s in expected]
+
+    def test_keep_their_ratings_and_times(self, stored):
+        data = make_ratings(60, 50, 900, seed=2, times=True)
+        assert stored("dataset.pickle").raw_ratings == data.raw_ratings
+        expected = data.build_full_trainset()
+        for trainset in (stored("trainset.pickle"), stored("python_lists.dump")["algo"].trainset):
+            assert (trainset.ur, trainset.ir) == (expected.ur, expected.ir)
+            np.testing.assert_equal(trainset.ratings.times.seconds, expected.ratings.times.seconds)
+
+    def test_a_subclass_keeps_its_attributes(self, stored):
+        algo = stored("subclass.dump")["algo"]
+        assert (type(algo), algo.damping, algo.itself["algo"]) == (Damped, 0.5, algo)
+
+    @pytest.mark.parametrize("name", ["ISPPlus", "Trending", "KNNBasic", "loaded"])
+    def test_can_be_updated_and_saved(self, name, stored, tmp_path):
+        algo = stored(f"{name}.dump")["algo"].update([("bob", "3", 5)])
+        algo.save(tmp_path / "model")
+        assert load(tmp_path / "model").recommend("bob") == algo.recommend("bob")
+
+    def test_unfitted_algorithms_and_splitters(self, stored):
+        data = stored("dataset.pickle")
+        for algo, splitter in zip(
+            stored("unfitted.pickle"), stored("splitters.pickle") * 2, strict=True
+        ):
+            assert len(algo.fit(next(splitter.split(data))[0]).recommend("1", 3)) == 3
+
+    def test_results(self, stored):
+        entries, reasons, similar, explanation = stored("records.pickle")
+        kinds = [type(each[0]) for each in (entries, reasons, similar, explanation.terms)]
+        assert kinds == [Recommendation, Reason, Similar, Term]
+        assert "estimate" in repr(explanation)
+        comparison, expected = stored("comparison.pickle"), stored("expected.json")
+        rows = [[row["algorithm"], row["rmse"], row["ndcg"]] for row in comparison.summary()]
+        assert rows == expected["summary"]
+        assert "nDCG" in str(comparison)
+        assert "RMSE" in str(comparison.differences)
+        assert len(comparison.to_frame())
+        tuning = stored("tuning.pickle")
+        assert tuning.best_params == expected["best_params"]
+        assert "RMSE" in str(tuning)
