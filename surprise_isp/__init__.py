@@ -19,9 +19,9 @@ from .evaluation.plots import plot_sweep
 from .evaluation.records import Differences
 from .evaluation.results import Comparison
 from .evaluation.tuning import Tuning, tune
-from .export import write_recommendations
-from .frames import recommendation_frame
 from .loading.ratings import load_ratings
+from .output.list_frame import recommendation_frame
+from .output.lists import write_recommendations
 from .persistence.archive import ModelFileError
 from .recommend.lister import Reason
 from .recommend.records import Explanation, Recommendation, Similar, Term

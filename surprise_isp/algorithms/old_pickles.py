@@ -4,6 +4,7 @@ import sys
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from ..blend.estimates import Blend
 from ..data._csr import CSR
 from ..recommend import records
 from ..runtime.arrays import Floats
@@ -12,6 +13,7 @@ from .state import FitOptions, Model
 _PACKAGE = __name__.partition(".")[0]
 _MOVED: dict[str, dict[str, Any]] = {
     "algorithms.model": {"Model": SimpleNamespace},
+    "blend.engine": {"Blend": Blend},
     "data._lists": {"Lists": CSR},
     "serving": {},
     "serving.records": vars(records),

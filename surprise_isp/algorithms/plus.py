@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from surprise.utils import get_rng
 
-from ..blend.engine import Blend, BlendEngine
+from ..blend.estimates import Blend, BlendEngine
 from ..blend.features import FeatureSource, UserFeatures, residuals_of
 from ..blend.folding import folded
 from ..blend.learning import Learner, n_steps

@@ -13,7 +13,7 @@ from ..data.ratings import Ratings
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Flags, Floats, Ids
 from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES
-from .engine import Blend
+from .estimates import Blend
 from .examples import Round, n_rounds, questions, rounds
 from .factors import N_MORE_SWEEPS, N_SWEEPS, Factors, learn_factors
 from .features import FeatureSource, UserFeatures, residuals_of

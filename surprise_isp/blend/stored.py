@@ -5,7 +5,7 @@ import numpy as np
 from ..persistence.stored_ratings import checked_array
 from ..runtime.arrays import Arrays
 from ._factors import WIDTH
-from .engine import Blend
+from .estimates import Blend
 from .factors import Factors
 from .learning import WEIGHTS_SHAPE
 from .terms import POOL_TERMS

@@ -12,7 +12,7 @@ from ..data.folds import KFold, TimeSplit
 from ..evaluation import comparison, plots
 from ..evaluation.records import Record
 from ..evaluation.results import Comparison
-from ..runtime.text import printable
+from ..runtime.display import printable
 from .algorithms import ALGO_HELP, build_algorithm, parse_ks
 from .output import check_output
 from .reporting import note, shows_progress

@@ -9,7 +9,7 @@ from ..algorithms.catalog import ALGORITHMS
 from ..algorithms.plus import ISPPlus
 from ..algorithms.recommender import Recommender
 from ..persistence.archive import check_replaceable
-from ..runtime.text import printable
+from ..runtime.display import printable
 from .algorithms import ALGO_HELP, build_algorithm
 from .output import check_output
 from .reporting import shows_progress

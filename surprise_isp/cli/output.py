@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from ..output.writers import Columns, write_table
+from ..runtime.display import printable, text_table
 from ..runtime.files import destination
-from ..runtime.text import printable, text_table
-from ..writing import Columns, write_table
 
 output_option = click.option(
     "-o",

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..runtime.text import printable
+from ..runtime.display import printable
 
 _INTERRUPTED = 130
 

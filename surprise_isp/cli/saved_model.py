@@ -12,7 +12,7 @@ from ..algorithms.catalog import load
 from ..data.ids import IdMap, RawId
 from ..data.trainset import id_maps
 from ..loading.request import ROLES
-from ..writing import without_guard
+from ..output.writers import without_guard
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 model_argument = click.argument("model", type=INPUT)

@@ -9,10 +9,10 @@ from typing import Any
 import click
 import numpy as np
 
-from ..export import recommendation_batches, with_titles, write_recommendations
+from ..output.lists import recommendation_batches, with_titles, write_recommendations
+from ..output.writers import WRITERS, Columns
 from ..recommend.records import Recommendation, Term
-from ..runtime.text import printable
-from ..writing import WRITERS, Columns
+from ..runtime.display import printable
 from .output import check_output, emit, output_option
 from .reporting import note, shows_progress
 from .saved_model import INPUT, SavedModel, model_argument, titles_option

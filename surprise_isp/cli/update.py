@@ -8,8 +8,8 @@ import click
 from ..algorithms.catalog import load
 from ..data.trainset import id_maps
 from ..loading.ratings import load_ratings
+from ..runtime.display import printable
 from ..runtime.files import locked
-from ..runtime.text import printable
 from .saved_model import INPUT, as_model_id, model_argument
 from .sources import reading_options
 

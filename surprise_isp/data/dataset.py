@@ -8,7 +8,7 @@ import numpy as np
 from surprise import Dataset, Reader
 from surprise.dataset import DatasetAutoFolds
 
-from ..runtime.text import text_table
+from ..runtime.display import text_table
 from .columns import ListedColumns, RatingColumns
 from .times import show_time
 from .trainset import ArrayTrainset

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime import checks
+from ..runtime.display import printable
 from ..runtime.files import StrPath, replacing
-from ..runtime.text import printable
 from .catalog import METRICS
 from .results import Comparison
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ..runtime.text import Table
+from ..runtime.display import DisplayTable
 from .catalog import METRICS
 
 Record = dict[str, Any]
@@ -27,7 +27,7 @@ class Differences(list[Record]):
     its 95% interval, or NaN for too few users. It is `distinguishable` if that leaves out 0.
     """
 
-    def _table(self) -> Table:
+    def _table(self) -> DisplayTable:
         header = ["Metric", "Algorithm", "k", "Minus the best", "95% from", "to", "Distinguishable"]
         rows = []
         for row in self:
@@ -36,7 +36,7 @@ class Differences(list[Record]):
             if is_best(row):
                 cells = ["best", "", "", ""]
             rows.append([METRICS[row["metric"]].label, row["algorithm"], row["k"] or "-", *cells])
-        return Table(header, rows, n_text=2)
+        return DisplayTable(header, rows, n_text=2)
 
     def __str__(self) -> str:
         return self._table().text()

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..runtime import checks
+from ..runtime.display import DisplayTable, html_page, text_page
 from ..runtime.optional import import_pandas
-from ..runtime.text import Table, html_page, text_page
 from .catalog import METRICS
 from .fold import Group
 from .records import Differences, Record, Variant, is_best, number, variant_of
@@ -127,9 +127,9 @@ class Comparison(list[Record]):
     def _present(self, metrics: Sequence[str]) -> list[str]:
         return [metric for metric in metrics if any(metric in record for record in self)]
 
-    def _page(self) -> list[Table | str]:
-        page: list[Table | str] = [
-            Table(["Algorithm", "k", *_labels(shown)], self._rows(shown))
+    def _page(self) -> list[DisplayTable | str]:
+        page: list[DisplayTable | str] = [
+            DisplayTable(["Algorithm", "k", *_labels(shown)], self._rows(shown))
             for shown in map(self._present, (_RATING_COLUMNS, _LIST_COLUMNS))
             if shown
         ]
@@ -142,7 +142,7 @@ class Comparison(list[Record]):
                 for row in results._rows(shown)
             ]
             header = [f"{side.title()}'s ratings", "Algorithm", "k", "Tested", *_labels(shown)]
-            page.append(Table(header, rows, n_text=2))
+            page.append(DisplayTable(header, rows, n_text=2))
         if self._is_marked():
             judged = (row for each in (self, *self.breakdown.values()) for row in each.differences)
             page.append(_LEGEND + "   ? too few users" * any(math.isnan(r["low"]) for r in judged))

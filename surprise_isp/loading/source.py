@@ -7,8 +7,8 @@ from typing import Any, SupportsInt
 
 import pyarrow as pa
 
+from ..runtime.display import text_table
 from ..runtime.memory import require_memory
-from ..runtime.text import text_table
 from .names import are_positions, count_known
 
 SAMPLE_ROWS = 300

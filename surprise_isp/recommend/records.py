@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..data.ids import RawId
-from ..runtime.text import Table
+from ..runtime.display import DisplayTable
 
 _TERMS_SHOWN = 15
 
@@ -65,7 +65,7 @@ class Explanation:
         """The largest terms, with the rest summed in one line."""
         return self._table(most, titles).text()
 
-    def _table(self, most: int, titles: Mapping[RawId, str] | None) -> Table:
+    def _table(self, most: int, titles: Mapping[RawId, str] | None) -> DisplayTable:
         def label(term: Term) -> str:
             title = (titles or {}).get(term.neighbor, "") if term.kind == "item" else ""
             return f"{term.kind} {term.neighbor} {title}".rstrip()
@@ -88,7 +88,7 @@ class Explanation:
             rows.append(total("clipped to the scale", self.estimate - self.unclipped, "+"))
         rows.append(total("estimate", self.estimate))
         header = ["Neighbour", "Measure", "Source", "Similarity", "Rating", "Contribution"]
-        return Table(header, rows, n_text=3)
+        return DisplayTable(header, rows, n_text=3)
 
     def __repr__(self) -> str:
         return self.table()

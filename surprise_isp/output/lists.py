@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .data.ids import IdMap, RawId
-from .recommend.lister import Batch
-from .recommend.methods import ListMethods
-from .recommend.models import LearnedLists
-from .recommend.ranking import Request
-from .runtime import cluster
-from .runtime.files import StrPath, new_folder
-from .writing import Columns, write_table
+from ..data.ids import IdMap, RawId
+from ..recommend.lister import Batch
+from ..recommend.methods import ListMethods
+from ..recommend.models import LearnedLists
+from ..recommend.ranking import Request
+from ..runtime import cluster
+from ..runtime.files import StrPath, new_folder
+from .writers import Columns, write_table
 
 Titles = Mapping[RawId, str]
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
-from .runtime import checks
-from .runtime.files import StrPath, replacing
+from ..runtime import checks
+from ..runtime.files import StrPath, replacing
 
 # Equally long lists by column name.
 Columns = dict[str, list[Any]]

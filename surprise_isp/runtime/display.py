@@ -28,7 +28,7 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]], n_text: 
     )
 
 
-class Table(NamedTuple):
+class DisplayTable(NamedTuple):
     """The arguments of `text_table`, for a terminal or a notebook."""
 
     header: Sequence[str]
@@ -58,15 +58,17 @@ def _escaped(value: object) -> str:
     return escape(printable(str(value))).replace("$", "<span>$</span>")
 
 
-def text_page(parts: Sequence[Table | str]) -> str:
+def text_page(parts: Sequence[DisplayTable | str]) -> str:
     """Tables, and then lines of text."""
-    tables = [part.text() for part in parts if isinstance(part, Table)]
+    tables = [part.text() for part in parts if isinstance(part, DisplayTable)]
     lines = "\n".join(printable(part) for part in parts if isinstance(part, str))
     return "\n\n".join(filter(None, [*tables, lines]))
 
 
-def html_page(parts: Sequence[Table | str]) -> str:
+def html_page(parts: Sequence[DisplayTable | str]) -> str:
     return "\n".join(
-        part.html() if isinstance(part, Table) else f'<p class="{_NO_MATHS}">{_escaped(part)}</p>'
+        part.html()
+        if isinstance(part, DisplayTable)
+        else f'<p class="{_NO_MATHS}">{_escaped(part)}</p>'
         for part in parts
     )

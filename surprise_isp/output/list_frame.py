@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .data.ids import RawId
-from .export import Titles, recommendation_batches, with_titles
-from .recommend.methods import ListMethods
-from .runtime.optional import import_pandas
+from ..data.ids import RawId
+from ..recommend.methods import ListMethods
+from ..runtime.optional import import_pandas
+from .lists import Titles, recommendation_batches, with_titles
 
 _TYPES = {"rank": "int64", "score": "float64", "estimate": "float64", "personalized": "bool"}
 
