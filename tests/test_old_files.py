@@ -122,7 +122,7 @@ class TestDumpsOfVersion02:
 
     @pytest.mark.parametrize("name", MODELS)
     def test_give_their_lists(self, name, stored):
-        found = stored(f"{name}.dump")["algo"].recommend("1", 5)
+        found = stored(f"{name}.dump")["algo"].recommend("20", 5)
         expected = stored("expected.json")[name]
         assert [entry[:2] for entry in found] == [(i, pytest.approx(s, 1e-4)) for i, s in expected]
 
