@@ -19,7 +19,7 @@ from .evaluation.plots import plot_sweep
 from .evaluation.records import Differences
 from .evaluation.results import Comparison
 from .evaluation.tuning import Tuning, tune
-from .loading.ratings import load_ratings
+from .loading.load import load_ratings
 from .output.list_frame import recommendation_frame
 from .output.lists import write_recommendations
 from .persistence.archive import ModelFileError

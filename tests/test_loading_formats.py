@@ -27,7 +27,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surprise_isp import load_ratings
-from surprise_isp.loading import blocks
+from surprise_isp.loading.formats import blocks
 from surprise_isp.runtime import memory
 
 from .loading_helpers import AS_TEXT, CSV, RATINGS, lines, read_content, triples

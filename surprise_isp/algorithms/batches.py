@@ -11,7 +11,7 @@ from ..data.columns import RatingColumns
 from ..data.dataset import columns_of
 from ..data.ids import IdMap, RawId, as_list
 from ..data.ratings import Ratings
-from ..loading.ratings import load_ratings
+from ..loading.load import load_ratings
 from ..runtime.arrays import Ids
 from ..runtime.checks import warn
 

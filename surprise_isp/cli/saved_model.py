@@ -11,7 +11,7 @@ import click
 from ..algorithms.catalog import load
 from ..data.ids import IdMap, RawId
 from ..data.trainset import id_maps
-from ..loading.request import ROLES
+from ..loading.read_options import ROLES
 from ..output.writers import without_guard
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -14,8 +14,8 @@ from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 
 from ..data.dataset import columns_of, describe, describe_columns
 from ..data.synthetic import make_ratings
-from ..loading.ratings import load_ratings
-from ..loading.request import LAYOUTS, NO_RATINGS, ROLES, Choice
+from ..loading.load import load_ratings
+from ..loading.read_options import LAYOUTS, NO_RATINGS, ROLES, Choice
 from ..runtime.checks import unknown_name
 from .reporting import note
 

@@ -7,7 +7,7 @@ import click
 
 from ..algorithms.catalog import load
 from ..data.trainset import id_maps
-from ..loading.ratings import load_ratings
+from ..loading.load import load_ratings
 from ..runtime.display import printable
 from ..runtime.files import locked
 from .saved_model import INPUT, as_model_id, model_argument

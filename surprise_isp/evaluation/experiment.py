@@ -10,7 +10,7 @@ from surprise import AlgoBase, Dataset, Trainset
 from surprise.model_selection.split import get_cv
 
 from ..data.folds import KFold
-from ..loading.ratings import load_ratings
+from ..loading.load import load_ratings
 from ..runtime import checks, cluster
 from ..runtime.progress import progress_bar
 from .fold import Fold, Group, Scoring

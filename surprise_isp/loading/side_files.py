@@ -6,12 +6,12 @@ from typing import Any
 from ..data.ids import RawId
 from ..runtime.arrays import Ids
 from ..runtime.checks import warn
-from .cleaning import clean
-from .columns import find_columns
-from .entries import read_entries
-from .opening import open_table
-from .request import Request
-from .values import read_ids
+from .cleaning.entries import read_entries
+from .cleaning.filtering import clean
+from .cleaning.values import read_ids
+from .detection.roles import find_columns
+from .formats.opening import open_table
+from .read_options import ReadOptions
 
 History = dict[RawId, Any]
 
@@ -19,9 +19,9 @@ History = dict[RawId, Any]
 def read_history(path: Any, scale: tuple[float, float], **options: Any) -> History:
     """{item: rating}, or {item: (rating, seconds)} if the file has times.
 
-    `scale` is the model's, and the `options` are those of a `Request`.
+    `scale` is the model's, and the `options` are those of `ReadOptions`.
     """
-    wanted = Request(("item", "rating"), ("timestamp", "user"), **options)
+    wanted = ReadOptions(("item", "rating"), ("timestamp", "user"), **options)
     lowest, highest = scale
     if lowest > 0:
         # Film and book sites export what is only on a shelf or a list with a 0.
@@ -48,7 +48,7 @@ def read_history(path: Any, scale: tuple[float, float], **options: Any) -> Histo
     }
 
 
-def _two_columns(path: Any, wanted: Request) -> list[tuple[list[RawId], Ids]]:
+def _two_columns(path: Any, wanted: ReadOptions) -> list[tuple[list[RawId], Ids]]:
     """Each column's distinct values and every row's position among them, without blank rows."""
     with open_table(path, wanted) as table:
         places = find_columns(table, wanted)
@@ -65,10 +65,10 @@ def _two_columns(path: Any, wanted: Request) -> list[tuple[list[RawId], Ids]]:
 
 def read_pairs(path: Any, **options: Any) -> list[tuple[list[RawId], Ids]]:
     """The users and the items, each as distinct ids and every row's position among them."""
-    return _two_columns(path, Request(("user", "item"), **options))
+    return _two_columns(path, ReadOptions(("user", "item"), **options))
 
 
 def read_titles(path: Any, **options: Any) -> dict[RawId, str]:
-    (ids, items), (names, titles) = _two_columns(path, Request(("item", "title"), **options))
+    (ids, items), (names, titles) = _two_columns(path, ReadOptions(("item", "title"), **options))
     rows = zip(items.tolist(), titles.tolist(), strict=True)
     return {ids[item]: str(names[title]) for item, title in rows if title >= 0}

@@ -10,13 +10,13 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from ..data.arrow import as_floats, as_numpy
-from ..data.days import MISSING
-from ..data.ids import RawId
-from ..runtime.arrays import Floats, Ids
-from .cells import NUMBER, as_number, clean_id
-from .request import Request
-from .source import Source
+from ...data.arrow import as_floats, as_numpy
+from ...data.days import MISSING
+from ...data.ids import RawId
+from ...runtime.arrays import Floats, Ids
+from ..detection.cells import NUMBER, as_number, clean_id
+from ..read_options import ReadOptions
+from ..table import Source
 
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _ROUNDED = re.compile(r"\d\.\d+[eE]\+\d\d")
@@ -131,7 +131,7 @@ def _number(value: Any, unrated: Any) -> float:
     return float(value) if isinstance(value, int | float | Decimal) else math.inf
 
 
-def read_ratings(source: Source, place: int, wanted: Request) -> Floats:
+def read_ratings(source: Source, place: int, wanted: ReadOptions) -> Floats:
     """NaN stands for a missing rating."""
     column = source.columns[place]
     if column.type == pa.float64() or pa.types.is_integer(column.type):

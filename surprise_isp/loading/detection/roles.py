@@ -1,9 +1,9 @@
 """Finds which column holds what, in files and frames alike."""
 
+from ..read_options import NO_RATINGS, ReadOptions
+from ..table import Table
 from .cells import are_times, clean_id, counts_up, is_word, numbers_in
 from .names import GROUPS, INDEX_NAMES, KNOWN, is_usual, plain
-from .request import NO_RATINGS, Request
-from .source import Table
 
 Places = dict[str, int]
 
@@ -15,7 +15,7 @@ _MATRIX = (
 )
 
 
-def find_columns(table: Table, wanted: Request) -> Places:
+def find_columns(table: Table, wanted: ReadOptions) -> Places:
     chosen = chosen_places(table, wanted)
     found = (_by_name if table.has_header else _by_position)(table, wanted, dict(chosen))
     for role in [role for role in wanted.known if role not in chosen]:
@@ -25,7 +25,7 @@ def find_columns(table: Table, wanted: Request) -> Places:
     return found
 
 
-def place_of(table: Table, wanted: Request, choice: str | int, purpose: str) -> int:
+def place_of(table: Table, wanted: ReadOptions, choice: str | int, purpose: str) -> int:
     names = list(enumerate(table.names))
     places = [place for place, name in names if choice in (place, name)]
     if not places and isinstance(choice, str):
@@ -35,7 +35,7 @@ def place_of(table: Table, wanted: Request, choice: str | int, purpose: str) -> 
     return places[0]
 
 
-def chosen_places(table: Table, wanted: Request) -> Places:
+def chosen_places(table: Table, wanted: ReadOptions) -> Places:
     given = {r: c for r, c in wanted.chosen.items() if c is not None and c is not False}
     found = {r: place_of(table, wanted, choice, f"for the {r}") for r, choice in given.items()}
     if len(set(found.values())) < len(found):
@@ -43,7 +43,7 @@ def chosen_places(table: Table, wanted: Request) -> Places:
     return found
 
 
-def _unclear(table: Table, wanted: Request, problem: str) -> ValueError:
+def _unclear(table: Table, wanted: ReadOptions, problem: str) -> ValueError:
     advice = wanted.advice()
     n_worded = sum(any(map(is_word, table.sample(place))) for place in range(len(table.names)))
     if not wanted.known and len(table.names) - n_worded > 2 * max(1, n_worded):
@@ -53,7 +53,7 @@ def _unclear(table: Table, wanted: Request, problem: str) -> ValueError:
     return table.refusal(problem, advice)
 
 
-def _by_name(table: Table, wanted: Request, found: Places) -> Places:
+def _by_name(table: Table, wanted: ReadOptions, found: Places) -> Places:
     names = list(enumerate(map(plain, table.names)))
     own = names[: len(names) - table.n_index]
     ids = [place for place, name in own if name == "id"]
@@ -88,7 +88,7 @@ def _by_name(table: Table, wanted: Request, found: Places) -> Places:
     return found
 
 
-def _by_position(table: Table, wanted: Request, found: Places) -> Places:
+def _by_position(table: Table, wanted: ReadOptions, found: Places) -> Places:
     """Roles that were not chosen take the free columns in order, if nothing else could."""
     columns = [table.sample(place) for place in range(len(table.names) - table.n_index)]
     free = [p for p in range(len(columns)) if p not in found.values()]
@@ -138,7 +138,7 @@ def _by_position(table: Table, wanted: Request, found: Places) -> Places:
     raise _unclear(table, wanted, f"there is no header, and {problem}.")
 
 
-def _by_ids(table: Table, wanted: Request, role: str, found: Places) -> None:
+def _by_ids(table: Table, wanted: ReadOptions, role: str, found: Places) -> None:
     """Moves the role to the column that holds the model's ids, unless it is there already."""
 
     def share(place: int, role: str) -> float:

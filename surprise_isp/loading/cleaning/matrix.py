@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from ..data.columns import RatingColumns
-from ..data.ids import RawId
-from ..data.times import parse_times
-from ..runtime.memory import require_memory
-from .cells import are_times, clean_id, is_word, numbers_in
-from .columns import chosen_places, place_of
+from ...data.columns import RatingColumns
+from ...data.ids import RawId
+from ...data.times import parse_times
+from ...runtime.memory import require_memory
+from ..detection.cells import are_times, clean_id, is_word, numbers_in
+from ..detection.names import INDEX_NAMES, is_usual
+from ..detection.roles import chosen_places, place_of
+from ..read_options import ReadOptions
+from ..table import Table
 from .entries import Entries
-from .names import INDEX_NAMES, is_usual
-from .request import Request
-from .source import Table
 from .values import read_ids, read_ratings
 
 _BYTES_PER_ENTRY = 60
@@ -23,7 +23,7 @@ _BYTES_PER_ENTRY = 60
 _TOTAL = re.compile(r"(grand )?total|all|average|mean|sum", re.I)
 
 
-def read_matrix(table: Table, wanted: Request) -> Entries:
+def read_matrix(table: Table, wanted: ReadOptions) -> Entries:
     down, across = ("user", "item") if wanted.layout == "wide" else ("item", "user")
     places = chosen_places(table, wanted)
     for role in places.keys() & {across, "rating"}:
@@ -94,7 +94,7 @@ def read_matrix(table: Table, wanted: Request) -> Entries:
 
 
 def _id_column(
-    table: Table, wanted: Request, free: list[int], down: str, across: str
+    table: Table, wanted: ReadOptions, free: list[int], down: str, across: str
 ) -> int | None:
     """The column that names the rows, or None if the first one holds ratings too."""
     first, names, markers = free[0], table.names, wanted.markers

@@ -10,7 +10,7 @@ from typing import IO, TypeVar
 
 import pyarrow as pa
 
-from .source import Roles, require_room
+from ..table import Roles, require_room
 
 _T = TypeVar("_T")
 

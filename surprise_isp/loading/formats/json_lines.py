@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
-from ..data.days import MISSING
+from ...data.days import MISSING
+from ..table import SAMPLE_ROWS, Roles, Source, Table, joined
 from .blocks import TextBlocks
-from .other_formats import JSON_DOCUMENT
-from .source import SAMPLE_ROWS, Roles, Source, Table, joined
+from .unsupported import JSON_DOCUMENT
 
 
 def open_json_lines(blocks: TextBlocks) -> Table:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .cells import NUMBER, as_number
+from .detection.cells import NUMBER, as_number
 
 # A column's name or position. False means that there is no such column.
 Choice = str | int | None
@@ -15,7 +15,7 @@ NO_RATINGS = (
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """`roles` are the columns to find, in their usual order.
 
     `known` tells, for some roles, whether a cell is one of a model's ids.

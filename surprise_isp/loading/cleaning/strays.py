@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.columns import RatingColumns
-from ..runtime.arrays import Floats
+from ...data.columns import RatingColumns
+from ...runtime.arrays import Floats
 
 # Fewer ratings than this show no scale for a value to stand apart from.
 _FEWEST, _SAMPLE, _MOST_STRAYS = 20, 200_000, 3

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.columns import RatingColumns, renumber
-from ..data.times import if_varied
-from ..runtime.arrays import Flags
+from ...data.columns import RatingColumns, renumber
+from ...data.times import if_varied
+from ...runtime.arrays import Flags
+from ..read_options import ReadOptions
 from .entries import Entries
 from .repeats import latest_rows
-from .request import Request
 from .values import doubts_about
 
 _STEP = 2**16
@@ -29,7 +29,7 @@ class Cleaned:
     notes: list[str]
 
 
-def clean(entries: Entries, wanted: Request) -> Cleaned:
+def clean(entries: Entries, wanted: ReadOptions) -> Cleaned:
     """Uses up the arrays of the entries."""
     table, times, source = entries.columns, entries.times, entries.source
     rated, has_user, has_item = ~np.isnan(table.ratings), table.users >= 0, table.items >= 0

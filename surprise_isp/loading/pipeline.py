@@ -7,15 +7,17 @@ import numpy as np
 
 from ..data.dataset import ArrayDataset, Origin
 from ..runtime.checks import warn
-from .cleaning import clean
-from .entries import read_entries
-from .matrix import read_matrix
-from .opening import open_table
-from .request import Request
-from .strays import find_stray, is_constant_per_item
+from .cleaning.entries import read_entries
+from .cleaning.filtering import clean
+from .cleaning.matrix import read_matrix
+from .cleaning.strays import find_stray, is_constant_per_item
+from .formats.opening import open_table
+from .read_options import ReadOptions
 
 
-def read_dataset(source: Any, wanted: Request, scale: tuple[float, float] | None) -> ArrayDataset:
+def read_dataset(
+    source: Any, wanted: ReadOptions, scale: tuple[float, float] | None
+) -> ArrayDataset:
     with open_table(source, wanted) as table:
         if hasattr(source, "tocoo"):
             wanted = replace(wanted, layout="long")

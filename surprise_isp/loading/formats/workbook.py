@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from ..runtime.checks import one_of
+from ...runtime.checks import one_of
 
 
 def _holds_a_table(sheet: Any) -> bool:

@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
+from ..formats.dialect import TABS, Dialect
+from ..read_options import NO_RATINGS, ReadOptions
+from ..table import SAMPLE_ROWS, Cells
 from .cells import NUMBER, are_times, counts_up, is_word, numbers_in
-from .dialect import TABS, Dialect
 from .names import count_known, is_usual
-from .request import NO_RATINGS, Request
-from .source import SAMPLE_ROWS, Cells
 
 # Where several fit equally, the earlier wins: the later ones also occur inside values.
 _SEPARATORS = ("\t", TABS, "::", ";", ",", "|", " ")
@@ -28,7 +28,7 @@ class Layout:
     notes: list[str]
 
 
-def find_layout(head: bytes, wanted: Request) -> Layout:
+def find_layout(head: bytes, wanted: ReadOptions) -> Layout:
     dialects = [Dialect.of(head, sep) for sep in ([wanted.sep] if wanted.sep else _SEPARATORS)]
     samples = {dialect: _sample(head, dialect) for dialect in dialects}
     fits = {dialect: _fit(list(rows.values()), wanted) for dialect, rows in samples.items()}
@@ -54,7 +54,7 @@ def _sample(head: bytes, dialect: Dialect) -> dict[int, Cells]:
     return rows
 
 
-def _fit(rows: list[Cells], wanted: Request) -> tuple[bool, int]:
+def _fit(rows: list[Cells], wanted: ReadOptions) -> tuple[bool, int]:
     """Whether a separator brings out a header, and how many rows it gives the same width."""
     fewest = 2 if wanted.is_matrix else len(wanted.roles)
     widths = Counter(len(cells) for cells in rows if sum(map(bool, cells)) >= fewest)
@@ -67,7 +67,7 @@ def _usual_width(rows: list[Cells]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0]
 
 
-def _named_header(rows: list[Cells], wanted: Request) -> int | None:
+def _named_header(rows: list[Cells], wanted: ReadOptions) -> int | None:
     """The row with the most names that we know, unless data comes before it."""
     counts = [count_known(cells, wanted.chosen.values()) for cells in rows[:_MOST_TITLE_ROWS]]
     named = [place for place, count in enumerate(counts) if count >= 2]
@@ -97,7 +97,7 @@ def _is_title(cells: Cells, below: list[Cells], spaced: bool) -> bool:
     return len(words) == 1 and not re.fullmatch(r"[\d\W]+", words[0])
 
 
-def _is_header(cells: Cells, below: list[Cells], wanted: Request) -> bool:
+def _is_header(cells: Cells, below: list[Cells], wanted: ReadOptions) -> bool:
     """Judges a first row that has fewer than two usual names."""
     if any(name in cells for name in wanted.chosen.values() if not NUMBER.fullmatch(str(name))):
         return True
@@ -118,7 +118,7 @@ def _is_header(cells: Cells, below: list[Cells], wanted: Request) -> bool:
     return bool(usual or over_numbers or _stands_out(cells, below)) and not _has_number(cells)
 
 
-def _arrange(dialect: Dialect, lines: list[int], rows: list[Cells], wanted: Request) -> Layout:
+def _arrange(dialect: Dialect, lines: list[int], rows: list[Cells], wanted: ReadOptions) -> Layout:
     spaced, notes = dialect.separator == " ", []
     first = _named_header(rows, wanted)
     is_header = wanted.header or first is not None

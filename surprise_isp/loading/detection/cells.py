@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from ..data.days import MISSING
-from ..data.ids import RawId
+from ...data.days import MISSING
+from ...data.ids import RawId
 
 NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _GUARDED = re.compile(r'="[\w.-]*"')

@@ -18,12 +18,12 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from ..read_options import ReadOptions
+from ..table import Roles, Source, Table, joined
 from .blocks import TextBlocks
+from .delimited import open_text
 from .frames import open_columns, open_feather, open_frame, open_parquet
-from .other_formats import refuse_other_archives, refuse_other_formats
-from .request import Request
-from .source import Roles, Source, Table, joined
-from .text import open_text
+from .unsupported import refuse_other_archives, refuse_other_formats
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -74,7 +74,7 @@ def _naming(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_table(source: Any, wanted: Request) -> Iterator[Table]:
+def open_table(source: Any, wanted: ReadOptions) -> Iterator[Table]:
     """The table can be read once, while this is open."""
     with ExitStack() as stack:
         if isinstance(source, str | os.PathLike):
@@ -102,14 +102,14 @@ def open_table(source: Any, wanted: Request) -> Iterator[Table]:
             yield _open_stream(name, source, wanted, stack)
 
 
-def _open_sparse(matrix: Any, wanted: Request) -> Table:
+def _open_sparse(matrix: Any, wanted: ReadOptions) -> Table:
     users, items = matrix.row, matrix.col
     if wanted.layout == "wide-by-item":
         users, items = items, users
     return open_columns("The matrix", {"user": users, "item": items, "rating": matrix.data})
 
 
-def _open_stream(name: str, file: IO[bytes], wanted: Request, stack: ExitStack) -> Table:
+def _open_stream(name: str, file: IO[bytes], wanted: ReadOptions, stack: ExitStack) -> Table:
     size = 0
     if file.seekable() and file.tell() == 0 and type(file) in (io.BufferedReader, io.BytesIO):
         size = file.seek(0, os.SEEK_END)
@@ -167,7 +167,7 @@ def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
         ) from error
 
 
-def _open_folder(folder: Path, wanted: Request) -> Table:
+def _open_folder(folder: Path, wanted: ReadOptions) -> Table:
     """The parts of one table, in the order of their names, with part-2 before part-10."""
     paths = [p for p in folder.rglob("*") if p.is_file() and _is_table(p.relative_to(folder))]
     paths = [path for path in paths if path.stat().st_size]

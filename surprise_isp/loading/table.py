@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..runtime.display import text_table
 from ..runtime.memory import require_memory
-from .names import are_positions, count_known
+from .detection.names import are_positions, count_known
 
 SAMPLE_ROWS = 300
 Cells = list[str]

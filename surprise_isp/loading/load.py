@@ -6,7 +6,7 @@ from typing import Any
 
 from ..data.dataset import ArrayDataset
 from ..runtime import checks
-from .request import LAYOUTS, Choice, Request
+from .read_options import LAYOUTS, Choice, ReadOptions
 
 
 @checks.known_keywords
@@ -52,13 +52,13 @@ def load_ratings(
         decimal: "," or ".", for text where "1,250" could be either.
         day_first: For text where 01/02/2024 could be either.
     """
-    from .dataset import read_dataset
+    from .pipeline import read_dataset
 
     if decimal is not None:
         checks.one_of("decimal mark", decimal, (",", "."))
     if sep is not None and (not isinstance(sep, str) or not sep or set(sep) & set('"\r\n')):
         raise ValueError(f"sep must be text without quotes or line breaks, got {sep!r}.")
-    wanted = Request(
+    wanted = ReadOptions(
         ("user", "item", "rating"),
         ("timestamp",),
         {"user": user, "item": item, "rating": rating, "timestamp": timestamp},

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..data._csr import order_by
-from ..data.columns import RatingColumns
-from ..data.days import UNREADABLE
-from ..data.times import ParsedTimes
-from ..runtime.arrays import Flags, Floats, Positions
-from ._repeats import superseded
-from .source import Source
+from ...data._csr import order_by
+from ...data.columns import RatingColumns
+from ...data.days import UNREADABLE
+from ...data.times import ParsedTimes
+from ...runtime.arrays import Flags, Floats, Positions
+from .._repeats import superseded
+from ..table import Source
 
 
 def latest_rows(

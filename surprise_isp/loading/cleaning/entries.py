@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..data.columns import RatingColumns
-from ..data.ids import RawId
-from ..data.times import ParsedTimes, parse_times
-from .columns import find_columns
-from .request import Request
-from .source import Source, Table
+from ...data.columns import RatingColumns
+from ...data.ids import RawId
+from ...data.times import ParsedTimes, parse_times
+from ..detection.roles import find_columns
+from ..read_options import ReadOptions
+from ..table import Source, Table
 from .values import read_ids, read_ratings
 
 
@@ -25,7 +25,7 @@ class Entries:
     titles: dict[str, str]
 
 
-def read_entries(table: Table, wanted: Request) -> Entries:
+def read_entries(table: Table, wanted: ReadOptions) -> Entries:
     """From a table with a row for each rating."""
     places = find_columns(table, wanted)
     source = table.read({place: role for role, place in places.items()})

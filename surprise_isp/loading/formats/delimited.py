@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from ..detection.cells import NUMBER
+from ..detection.header import Layout, find_layout
+from ..read_options import ReadOptions
+from ..table import Cells, Roles, Source, Table, joined
 from .blocks import TextBlocks
-from .cells import NUMBER
-from .layout import Layout, find_layout
-from .request import Request
-from .source import Cells, Roles, Source, Table, joined
 
 _HEAD_LINES, _UNEVEN_ROWS = 1000, 50_000
 _RUN_ON = re.compile(r"[ \t,;|]\d")
@@ -31,7 +31,7 @@ _TIME_TYPES = {
 }
 
 
-def open_text(blocks: TextBlocks, wanted: Request) -> Table:
+def open_text(blocks: TextBlocks, wanted: ReadOptions) -> Table:
     head = b"".join(islice(io.BytesIO(blocks.first), _HEAD_LINES))
     layout = find_layout(head, wanted)
     width = layout.width

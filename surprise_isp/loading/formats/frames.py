@@ -9,8 +9,8 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from .names import count_known
-from .source import SAMPLE_ROWS, Roles, Source, Table, require_room
+from ..detection.names import count_known
+from ..table import SAMPLE_ROWS, Roles, Source, Table, require_room
 
 
 def _table(

@@ -1,0 +1,1 @@
+"""Turns the columns of a `Table` into ids and ratings, and leaves out what is no rating."""

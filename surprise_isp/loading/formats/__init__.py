@@ -1,0 +1,1 @@
+"""Opens each kind of file or frame as a `Table`."""
