@@ -25,7 +25,7 @@ from .output.lists import write_recommendations
 from .persistence.archive import ModelFileError
 from .recommend.lister import Reason
 from .recommend.records import Explanation, Recommendation, Similar, Term
-from .similarity.profiles import Profile
+from .similarity.custom.profiles import Profile
 
 __version__ = "0.2.0"
 

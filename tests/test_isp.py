@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from surprise_isp import ISP, ISPZ, KFold, compare, make_ratings
 from surprise_isp.data._csr import CSR
-from surprise_isp.similarity._histogram_kl import HistogramKernel
-from surprise_isp.similarity._histograms import Histograms
 from surprise_isp.similarity._kernel import Groups
+from surprise_isp.similarity.distribution._histogram_kl import HistogramKernel
+from surprise_isp.similarity.distribution._histograms import Histograms
 
 from . import reference
 from .samples import SCALES, all_pairs, random_trainset, tiny_trainsets, worked_example

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from surprise_isp import RPA, KNNWithMeans, load, sweep
 from surprise_isp.algorithms.rpa import STRATEGIES
 from surprise_isp.cli import main
-from surprise_isp.scoring import recursive
+from surprise_isp.scoring.rpa import recursive
 from surprise_isp.similarity.registry import MEASURES
 
 from . import reference

@@ -10,11 +10,11 @@ from surprise_isp import ISP, ISPZ, KFold, KNNBasic, load_ratings, make_ratings
 from surprise_isp.data import columns
 from surprise_isp.data._permuting import permutation
 from surprise_isp.recommend import similar
-from surprise_isp.similarity._grid import Grid
-from surprise_isp.similarity._summing import SumsKernel
-from surprise_isp.similarity._tally import Tally
-from surprise_isp.similarity.co_rating import CoRating
-from surprise_isp.similarity.histogram_kl import HistogramKL
+from surprise_isp.similarity.co_rating._grid import Grid
+from surprise_isp.similarity.co_rating._summing import SumsKernel
+from surprise_isp.similarity.co_rating._tally import Tally
+from surprise_isp.similarity.co_rating.traversal import CoRating
+from surprise_isp.similarity.distribution.histogram_kl import HistogramKL
 from surprise_isp.similarity.measure import Measure
 
 from .samples import SCALES, all_pairs, random_trainset, trainset_of

@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 from ..runtime import checks
 from ..scoring import rules
-from ..scoring.neighbourhood import Neighbourhood, SubstitutingNeighbourhood
-from ..scoring.substitutes import SubstituteIndex
+from ..scoring.isp.global_neighbours import SubstitutingNeighbourhood
+from ..scoring.isp.substitutes import SubstituteIndex
+from ..scoring.neighbourhood import Neighbourhood
 from ..similarity.registry import MeasureChoice
 from . import attributes
 from .docstrings import with_arguments_of

@@ -7,11 +7,9 @@ from typing import Any, ClassVar, TypeVar, cast
 from ..runtime import checks
 from ..runtime.arrays import Floats
 from ..scoring import rules
-from ..scoring.neighbourhood import (
-    GlobalNeighbourhood,
-    Neighbourhood,
-    RatedNeighbourhood,
-)
+from ..scoring.isp.global_neighbours import GlobalNeighbourhood
+from ..scoring.knn.rated import RatedNeighbourhood
+from ..scoring.neighbourhood import Neighbourhood
 from ..scoring.rules import RuleFactory
 from . import attributes
 from .docstrings import with_arguments_of

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from ..runtime import checks
 from ..scoring.engine import Engine
-from ..scoring.recursive import Recursion, RecursiveNeighbourhood
+from ..scoring.rpa.recursive import Recursion, RecursiveNeighbourhood
 from . import attributes
 from .k_nearest import KNearest
 from .state import FittedState

@@ -7,8 +7,8 @@ and a row holds a `Paired` in the place of each double.
 from libc.math cimport sqrtf
 
 from ..runtime._portable cimport only_floats, wide
-from ..similarity._co_rating cimport CoRatingKernel, Entries, Pairs
-from ..similarity._lookahead cimport STEP, Lookahead, advance
+from ..similarity.co_rating._traversal cimport CoRatingKernel, Entries, Pairs
+from ..similarity.co_rating._lookahead cimport STEP, Lookahead, advance
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from ..runtime.arrays import Floats, Ids, Singles
 from ..runtime.threads import run_blocks
 from ..scoring._scorer import RESULT
 from ..scoring.engine import Results, score_pairs
-from ..similarity._co_rating import centred
+from ..similarity.co_rating._traversal import centred
 from ._blend import BlendKernel
 from ._factors import ITEM_BIAS, USER_BIAS, WIDTH, fold_in
 from ._pools import PoolScorer

@@ -13,7 +13,7 @@ from ..runtime.arrays import Floats, Ids
 from ..runtime.lapack import invert_in_place
 from ..runtime.memory import require_memory
 from ..runtime.threads import run_blocks
-from ..similarity._co_rating import centred
+from ..similarity.co_rating._traversal import centred
 from ._gram import fill_lower_rows, weights_from_inverse
 from .interactions import Interactions
 

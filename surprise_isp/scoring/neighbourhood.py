@@ -11,18 +11,10 @@ from ..data._csr import CSR
 from ..data.oriented import Side
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Ids
-from ..runtime.lazy import lazy
-from ..similarity._kernel import MatrixKernel, RowCache
-from ..similarity._neighbours import Neighbours
 from ..similarity.measure import Measure
-from ._dense import DenseScorer, places_table
-from ._global import GlobalScorer
-from ._rated import RatedScorer
 from ._scorer import Scorer
-from ._substitutes import SubstituteSearch
 from .engine import Contribution, Results, score_pairs
 from .rules import RuleFactory
-from .substitutes import SubstituteIndex
 
 
 def contributions_of(
@@ -89,67 +81,3 @@ class Neighbourhood(ABC):
             sibling._y = self._oriented.history_side(histories)
         sibling._scorer = sibling._new_scorer(scratches)
         return sibling
-
-
-class RatedNeighbourhood(Neighbourhood):
-    """The k nearest among those that have the rating."""
-
-    def _prepare_queries(self) -> None:
-        self._rows = RowCache(self._measure.kernel_for(self._queries), self._cache)
-
-    def _new_scorer(self, scratches: list[object]) -> Scorer:
-        rule = self._rule(self._queries, self._y)
-        arguments = rule, self._ks, scratches, self._y.ratings, self._rows
-        if self._places is None:
-            return RatedScorer(*arguments)
-        # Scorers that share their scratches must be of one class.
-        return DenseScorer(*arguments, None if self._y.is_history else self._places)
-
-    @lazy
-    def _places(self) -> Ids | None:
-        return places_table(self._y.ratings, self._rows.kernel)
-
-
-class GlobalNeighbourhood(Neighbourhood):
-    """The k nearest others overall, whether they have the rating or not."""
-
-    _KEEPS_NEGATIVES = True
-
-    def _prepare_queries(self) -> None:
-        kernel = self._measure.kernel_for(self._queries)
-        # The caller may edit their matrix between calls.
-        cache = CacheBudget(0) if isinstance(kernel, MatrixKernel) else self._cache
-        self._neighbours = Neighbours(kernel, self._ks[-1], self._KEEPS_NEGATIVES, cache)
-
-    def _substitute_search(self) -> SubstituteSearch | None:
-        return None
-
-    def _new_scorer(self, scratches: list[object], neighbours: Neighbours | None = None) -> Scorer:
-        return GlobalScorer(
-            self._rule(self._queries, self._y),
-            self._ks,
-            scratches,
-            self._y.ratings,
-            neighbours or self._neighbours,
-            self._substitute_search(),
-        )
-
-    def _batch_scorer(self) -> Scorer:
-        neighbours = self._neighbours.for_batch()
-        if neighbours is self._neighbours:
-            return self._scorer
-        return self._new_scorer(self._scorer.scratches, neighbours)
-
-
-class SubstitutingNeighbourhood(GlobalNeighbourhood):
-    """ISP's: positive neighbours only, and a substitute for each rating that is missing."""
-
-    reports_substitutes = True
-    _KEEPS_NEGATIVES = False
-
-    def __init__(self, index: SubstituteIndex | None, *arguments: Any) -> None:
-        self._index = index
-        super().__init__(*arguments)
-
-    def _substitute_search(self) -> SubstituteSearch | None:
-        return None if self._index is None else self._index.search(self._y, self._cache)

@@ -6,12 +6,13 @@ from typing import Any
 
 from ..data.oriented import OrientedRatings
 from ..runtime import checks
-from . import all_pairs, correlation, count_weighted, heuristics, histogram_kl, overlap
-from .function import FunctionMeasure
+from .co_rating import correlation, heuristics, overlap
+from .co_rating.spearman import Spearman
+from .custom.function import FunctionMeasure
+from .custom.signature import Signature
+from .distribution import all_pairs, count_weighted, histogram_kl
+from .distribution.vague_kl import VagueKL
 from .measure import Measure
-from .signature import Signature
-from .spearman import Spearman
-from .vague_kl import VagueKL
 
 MEASURES: dict[str, type[Measure]] = {
     "vague_kl": VagueKL,

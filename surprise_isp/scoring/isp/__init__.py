@@ -1,0 +1,1 @@
+"""ISP's rule: one fixed neighbourhood, with substitutes for the ratings that it lacks."""

@@ -1,0 +1,69 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+from ...data._csr cimport CSR
+from ...runtime._select cimport Selector
+from ...similarity._kernel cimport Groups, Kernel, Row, RowCache
+
+cdef double TIE
+
+
+cdef struct Cell:
+    int32_t group
+    int32_t count
+    double total
+
+
+cdef struct Span:
+    int64_t start
+    int64_t stop
+
+
+cdef struct Substitute:
+    double similarity
+    double rating
+
+
+@cython.final
+cdef class GroupedRaters:
+    cdef CSR y_ratings
+    cdef Groups groups
+    cdef const Span[::1] spans
+    cdef const Cell[::1] cells
+    # The cells' groups again, for a search that reads little else. Built on request.
+    cdef const int32_t[::1] cell_groups
+
+
+@cython.final
+cdef class SubstituteScratch:
+    cdef Substitute[::1] found
+    cdef int32_t[::1] marks, hits
+    cdef uint8_t[::1] is_open
+    cdef Row row
+    cdef Selector selector
+
+
+cdef class SubstituteSearch:
+    cdef readonly Kernel kernel
+    cdef GroupedRaters raters
+    # None for a search that computes no rows.
+    cdef RowCache rows
+
+    cdef void find(
+        self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteScratch scratch
+    ) noexcept nogil
+
+
+cdef Substitute scan(const Cell* cells, Py_ssize_t n, const double* sims) noexcept nogil
+
+
+cdef inline Py_ssize_t first_from(
+    const Cell* cells, Py_ssize_t low, Py_ssize_t high, Py_ssize_t group
+) noexcept nogil:
+    """The first cell from low to high whose group is not below the given one."""
+    cdef Py_ssize_t half, n = high - low
+    while n > 1:
+        half = n >> 1
+        low += half if cells[low + half - 1].group < group else 0
+        n -= half
+    return low + (n == 1 and cells[low].group < group)

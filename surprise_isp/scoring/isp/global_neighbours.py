@@ -1,0 +1,57 @@
+"""The engines with one fixed neighbourhood for each x: the classic one, and ISP's."""
+
+from typing import Any
+
+from ...runtime._cache import CacheBudget
+from ...similarity._kernel import MatrixKernel
+from ...similarity._neighbours import Neighbours
+from .._scorer import Scorer
+from ..neighbourhood import Neighbourhood
+from ._global import GlobalScorer
+from ._substitutes import SubstituteSearch
+from .substitutes import SubstituteIndex
+
+
+class GlobalNeighbourhood(Neighbourhood):
+    """The k nearest others overall, whether they have the rating or not."""
+
+    _KEEPS_NEGATIVES = True
+
+    def _prepare_queries(self) -> None:
+        kernel = self._measure.kernel_for(self._queries)
+        # The caller may edit their matrix between calls.
+        cache = CacheBudget(0) if isinstance(kernel, MatrixKernel) else self._cache
+        self._neighbours = Neighbours(kernel, self._ks[-1], self._KEEPS_NEGATIVES, cache)
+
+    def _substitute_search(self) -> SubstituteSearch | None:
+        return None
+
+    def _new_scorer(self, scratches: list[object], neighbours: Neighbours | None = None) -> Scorer:
+        return GlobalScorer(
+            self._rule(self._queries, self._y),
+            self._ks,
+            scratches,
+            self._y.ratings,
+            neighbours or self._neighbours,
+            self._substitute_search(),
+        )
+
+    def _batch_scorer(self) -> Scorer:
+        neighbours = self._neighbours.for_batch()
+        if neighbours is self._neighbours:
+            return self._scorer
+        return self._new_scorer(self._scorer.scratches, neighbours)
+
+
+class SubstitutingNeighbourhood(GlobalNeighbourhood):
+    """ISP's: positive neighbours only, and a substitute for each rating that is missing."""
+
+    reports_substitutes = True
+    _KEEPS_NEGATIVES = False
+
+    def __init__(self, index: SubstituteIndex | None, *arguments: Any) -> None:
+        self._index = index
+        super().__init__(*arguments)
+
+    def _substitute_search(self) -> SubstituteSearch | None:
+        return None if self._index is None else self._index.search(self._y, self._cache)

@@ -1,0 +1,37 @@
+"""Chooses how ISP's substitutes are searched for. Every search finds the same ones."""
+
+from dataclasses import dataclass
+
+from ...data.oriented import Side
+from ...runtime._cache import CacheBudget
+from ...runtime.lazy import built_once
+from ...similarity._kernel import Kernel, RowCache
+from ...similarity.distribution._vague_kl import VagueKernel
+from ...similarity.measure import Measure
+from ._bound_search import BoundSearch
+from ._peak_search import PeakSearch
+from ._row_search import RowSearch
+from ._substitutes import GroupedRaters, SubstituteSearch
+
+
+@dataclass(frozen=True, eq=False)
+class SubstituteIndex:
+    """The measure that picks substitutes, and the raters that it picks among."""
+
+    measure: Measure
+
+    def search(self, queries: Side, cache: CacheBudget) -> SubstituteSearch:
+        """The quickest that the measure allows."""
+        if (bounds := self.measure.bounds_for(queries)) is not None:
+            return BoundSearch(RowCache(bounds, cache), self._raters(bounds, with_groups=True))
+        kernel = self.measure.kernel_for(queries)
+        if isinstance(kernel, VagueKernel) and not kernel.alpha:
+            return PeakSearch(kernel, self._raters(kernel))
+        return RowSearch(RowCache(kernel, cache), self._raters(kernel))
+
+    def _raters(self, kernel: Kernel, with_groups: bool = False) -> GroupedRaters:
+        def build() -> GroupedRaters:
+            raters = GroupedRaters(self.measure.oriented.y, self.measure.oriented.x, kernel.targets)
+            return raters.with_cell_groups() if with_groups else raters
+
+        return built_once(vars(self), "_built_raters", build)

@@ -1,0 +1,1 @@
+"""Surprise's rule: the nearest neighbours among those that have the rating."""

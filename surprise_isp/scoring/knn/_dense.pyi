@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+
+from ...data._csr import CSR
+from ...runtime.arrays import Ids
+from ...similarity._kernel import Kernel, RowCache
+from .._scorer import Rule, Scorer
+
+def places_table(y_ratings: CSR, kernel: Kernel) -> Ids | None: ...
+
+class DenseScorer(Scorer):
+    def __init__(
+        self,
+        rule: Rule,
+        ks: Sequence[int],
+        scratches: list[object],
+        y_ratings: CSR,
+        rows: RowCache,
+        places: Ids | None,
+    ) -> None: ...

@@ -1,0 +1,210 @@
+"""The recursive rule: a neighbour that lacks the rating is given its own estimate of it.
+
+The recursion is unrolled into levels. Each level's pairs are scored as one batch, so that a pair
+is scored once however many others need it, and a row of similarities serves all its pairs at once.
+
+Ties go to the lower id in both kinds of neighbourhood. So those of the nearest overall that have
+the rating are also the nearest of all that have it, and the union of the two needs only a count.
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data._csr import CSR
+from ...data.oriented import Side
+from ...runtime._cache import CacheBudget
+from ...runtime.arrays import Floats, Ids
+from ...runtime.memory import require_memory
+from ...runtime.threads import run_blocks
+from ...similarity._kernel import CachedKernel, RowCache
+from ...similarity._neighbours import Neighbours
+from ...similarity.co_rating.overlap import MinOverlap
+from ...similarity.measure import Measure
+from .. import rules
+from .._scorer import RESULT
+from ..engine import UNCOUNTED, Contribution, Results, score_pairs
+from ..neighbourhood import contributions_of
+from ._recursive import Branches, DirectScorer, close_sums
+
+# A batch is cut into parts whose levels take at most this much, or this much for each rating.
+_PART_BYTES = 2**28
+_PART_BYTES_PER_RATING = 128
+# What a pair of any level takes besides its results, and what each of its branches takes.
+_PAIR_BYTES, _BRANCH_BYTES = 28, 4
+
+
+class Recursion(NamedTuple):
+    """Which neighbours a level above the last one has. The last has the k nearest that rated."""
+
+    takes_rated: bool
+    k_similar: int
+    min_overlap: int
+    depth: int
+    discount: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """Similarities, and the idle working memory of the scorers that read them."""
+
+    cache: RowCache
+    scratches: list[object]
+
+
+class _Queries:
+    """The similarities of one set of queries: for the last level, and for those above it."""
+
+    def __init__(self, measure: Measure, side: Side, how: Recursion, cache: CacheBudget) -> None:
+        self.side = side
+        self.last = self.upper = _Rows(RowCache(measure.kernel_for(side), cache), [])
+        if how.min_overlap:
+            restriction = MinOverlap(measure.oriented, {"min_support": how.min_overlap})
+            self.upper = _Rows(RowCache(restriction.applied_to(self.last.cache, side), cache), [])
+        self.neighbours = Neighbours(CachedKernel(self.upper.cache), how.k_similar, False, cache)
+
+
+class _Level(NamedTuple):
+    x: Ids
+    y: Ids
+    queries: _Queries
+    # The branches to the level below, if there is one.
+    branches: Branches | None
+
+
+class RecursiveNeighbourhood:
+    """RPA's engine. Scores for each of the ascending `ks` at once."""
+
+    reports_substitutes = True
+
+    def __init__(
+        self, measure: Measure, how: Recursion, ks: Sequence[int], min_k: int, cache: CacheBudget
+    ) -> None:
+        self._measure, self._oriented = measure, measure.oriented
+        x = self._oriented.x
+        self._how = how._replace(k_similar=min(how.k_similar, x.n_rows))
+        self._ks, self._min_k = [min(k, x.n_rows) for k in ks], min_k
+        # The caller may edit their matrix between calls.
+        self._cache = CacheBudget(0) if measure.is_given else cache
+        self._known = self._asked = _Queries(measure, self._oriented.x_side, self._how, self._cache)
+        # Transposing sorts each row.
+        self._take_ratings(self._oriented.y_side, x.transposed())
+
+    def _take_ratings(self, y: Side, sorted_ratings: CSR) -> None:
+        means, self._y, self._y_ratings = self._oriented.x.means, y, sorted_ratings
+        self._top_rule = rules.mean_centred(means, self._min_k, True)(self._asked.side, y)
+        self._inner_rule = rules.mean_centred(means, 1, True)(self._known.side, y)
+
+    def for_histories(self, histories: CSR) -> "RecursiveNeighbourhood":
+        sibling, side = copy.copy(self), self._oriented.history_side(histories)
+        if self._oriented.user_based:
+            sibling._asked = _Queries(self._measure, side, self._how, self._cache)
+            sibling._take_ratings(self._y, self._y_ratings)
+        else:
+            sibling._take_ratings(side, histories.transposed().transposed())
+        return sibling
+
+    def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
+        x, y = self._oriented.switch(users, items)
+        size = (len(self._ks) * RESULT.itemsize + 24) * len(x)
+        require_memory(size, f"Scoring {len(x):,} pairs")
+        results = np.full((len(x), len(self._ks)), np.array((np.nan, 0, UNCOUNTED, 0), RESULT))
+        known = np.flatnonzero((x | y) >= 0)
+        known = known[y[known].argsort(kind="stable")]
+        lists = {queries: queries.neighbours.for_batch() for queries in {self._asked, self._known}}
+        for part in self._parts(y[known]):
+            pairs = known[part]
+            levels = self._levels(x[pairs], y[pairs], lists, n_threads)
+            results[pairs] = self._estimates(levels, n_threads)[0]
+        return results
+
+    def score_one(self, user: int, item: int) -> tuple[float, int, int]:
+        found = self.score(np.array([user], np.int32), np.array([item], np.int32), 1)
+        estimate, _, used, substituted = found[0, 0].item()
+        return estimate, used, substituted
+
+    def trace(self, user: int, item: int) -> tuple[float, float, list[Contribution]]:
+        x, y = self._oriented.switch(user, item)
+        if min(x, y) < 0:
+            return np.nan, np.nan, []
+        levels = self._levels(np.array([x], np.int32), np.array([y], np.int32), {}, 1)
+        results, below = self._estimates(levels, 1)
+        estimate, weight, used, _ = results[0, 0].item()
+        traces = self._scorer(levels[0], 0).neighbours(x, y)
+        if (branches := levels[0].branches) is not None:
+            estimated = branches.neighbours(self._top_rule, self._how.discount, below)
+            traces = np.concatenate([traces, estimated])
+        traces = traces[: used if used >= self._min_k else 0]
+        traces["deviation"] *= traces["weight"] / weight
+        base = float(self._asked.side.ratings.means[x])
+        return estimate, base, contributions_of(traces, self._measure, self._asked.side, x)
+
+    def _parts(self, y: Ids) -> Iterator[slice]:
+        """Cuts the ascending y's between one y and the next, by the most memory they can need."""
+        if len(y) <= 1:
+            yield from [slice(1)] * len(y)
+            return
+        starts = np.flatnonzero(np.diff(y, prepend=-1, append=-1))
+        n_pairs, x, how = np.diff(starts).astype(np.float64), self._oriented.x, self._how
+        per_pair = _PAIR_BYTES + len(self._ks) * RESULT.itemsize
+        sizes = n_pairs * per_pair
+        for _ in range(how.depth):
+            n_branches = n_pairs * how.k_similar
+            n_pairs = np.minimum(n_branches, x.n_rows)
+            sizes += n_branches * _BRANCH_BYTES + n_pairs * per_pair
+        numbers = sizes.cumsum() // max(_PART_BYTES, _PART_BYTES_PER_RATING * x.n_entries)
+        cuts = starts[np.flatnonzero(np.diff(numbers, prepend=-1, append=-1))]
+        yield from (slice(start, stop) for start, stop in pairwise(cuts))
+
+    def _levels(
+        self, x: Ids, y: Ids, lists: dict[_Queries, Neighbours], n_threads: int | None
+    ) -> list[_Level]:
+        """The given pairs, and below them those that each level needs."""
+        levels, queries = [], self._asked
+        for _ in range(self._how.depth if self._how.k_similar else 0):
+            n_branches = len(x) * self._how.k_similar
+            require_memory(3 * _BRANCH_BYTES * n_branches, f"Following {n_branches:,} neighbours")
+            nearest = self._nearest(lists.get(queries, queries.neighbours), x, n_threads)
+            branches = Branches(x, y, nearest, self._y_ratings)
+            levels.append(_Level(x, y, queries, branches))
+            x, y, queries = branches.x, branches.y, self._known
+        return [*levels, _Level(x, y, queries, None)]
+
+    def _nearest(self, lists: Neighbours, x: Ids, n_threads: int | None) -> tuple[Ids, Ids, Floats]:
+        """The row for each of x, and by row the nearest others and their similarities."""
+        row_of = np.zeros(lists.kernel.queries.n_members, np.int32)
+        row_of[x] = 1
+        distinct = np.flatnonzero(row_of).astype(np.int32)
+        row_of[distinct] = np.arange(len(distinct))
+        shape = len(distinct), self._how.k_similar
+        ids, sims = np.full(shape, -1, np.int32), np.zeros(shape)
+
+        def work(start: int, stop: int) -> None:
+            lists.write_lists(distinct[start:stop], ids[start:stop], sims[start:stop])
+
+        run_blocks(work, len(distinct), n_threads)
+        return row_of, ids, sims
+
+    def _estimates(self, levels: list[_Level], n_threads: int | None) -> tuple[Results, Results]:
+        """The results of the first level and of the second, from the last one up."""
+        results = below = np.empty((0, len(self._ks)), RESULT)
+        for number, level in reversed(list(enumerate(levels))):
+            rule = self._inner_rule if number else self._top_rule
+            below = results
+            results = score_pairs(self._scorer(level, number), level.x, level.y, n_threads)
+            if level.branches is not None:
+                level.branches.add(rule, self._how.discount, below, results)
+            close_sums(rule, level.x, level.y, results)
+        return results, below
+
+    def _scorer(self, level: _Level, number: int) -> DirectScorer:
+        is_last = number == self._how.depth
+        rows = level.queries.last if is_last else level.queries.upper
+        ks = self._ks if is_last or self._how.takes_rated else [0] * len(self._ks)
+        least = None if level.branches is None else level.branches.n_rated
+        # Any rule will do, since a scorer only subtracts the neighbours' means.
+        return DirectScorer(self._top_rule, ks, rows.scratches, self._y_ratings, rows.cache, least)

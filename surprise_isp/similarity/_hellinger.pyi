@@ -1,9 +1,0 @@
-from ._histograms import Histograms
-from ._kernel import Kernel
-
-class RootTiles: ...
-
-def root_tiles(histograms: Histograms) -> RootTiles | None: ...
-
-class HellingerKernel(Kernel):
-    def __init__(self, queries: Histograms, targets: RootTiles) -> None: ...

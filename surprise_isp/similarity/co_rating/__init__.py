@@ -1,0 +1,1 @@
+"""Measures over the ratings that two users, or two items, have in common."""

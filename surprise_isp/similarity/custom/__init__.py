@@ -1,0 +1,1 @@
+"""Measures that users write as NumPy functions."""

@@ -1,0 +1,1 @@
+"""Measures that compare whole distributions of ratings, and so need no co-ratings."""
