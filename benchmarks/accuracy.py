@@ -1,7 +1,8 @@
 """RMSE of our algorithms and their peers on five seeded folds, and against sparsity.
 
 The peers take about an hour, so each result is kept in benchmarks/results/accuracy. Name
-algorithms to run those again; delete the folder to run everything again.
+algorithms to run those again; delete the folder to run everything again. With the argument
+90/10, it gives only ISPPlus's RMSE at that split.
 """
 
 import sys
@@ -10,6 +11,7 @@ from statistics import mean
 
 import numpy as np
 import surprise
+from surprise.model_selection import ShuffleSplit
 
 import surprise_isp
 from surprise_isp.evaluation.trial import require_room
@@ -114,6 +116,13 @@ def rows(again):
         yield [label, *cells, f"{found['ISPPlus'] / best:.3f}"]
 
 
+def rmse_at_90_10():
+    """ISPPlus's on ML-1M, over three of the splits that published figures use."""
+    splits = ShuffleSplit(3, test_size=0.1, random_state=0).split(datasets.load("ml-1m"))
+    predictions = (OURS["ISPPlus"]().fit(trainset).test(testset) for trainset, testset in splits)
+    return mean(surprise.accuracy.rmse(each, verbose=False) for each in predictions)
+
+
 def draw():
     from matplotlib.figure import Figure
 
@@ -131,5 +140,8 @@ def draw():
 
 
 if __name__ == "__main__":
-    print_table("RMSE", ["Data", *ALGORITHMS, "ISPPlus / Surprise's best"], rows(sys.argv[1:]))
-    draw()
+    if sys.argv[1:] == ["90/10"]:
+        print(f"ISPPlus on ML-1M at 90/10: RMSE {rmse_at_90_10():.4f}")
+    else:
+        print_table("RMSE", ["Data", *ALGORITHMS, "ISPPlus / Surprise's best"], rows(sys.argv[1:]))
+        draw()

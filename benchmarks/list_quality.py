@@ -15,7 +15,7 @@ import numpy as np
 import surprise_isp
 from surprise_isp import KFold, TimeSplit, metrics
 
-from . import datasets, lenskit_peer, release_peer
+from . import datasets
 from .harness import RESULTS, print_table
 
 SAMPLE = 7000
@@ -60,11 +60,6 @@ class Fold:
 
 def ours(make, fold):
     return fold.ndcg(make().fit(fold.trainset).recommend_all(10, fold.users))
-
-
-def released(algorithm, fold):
-    arrays = lenskit_peer.as_arrays(fold.trainset, fold.testset) | {"list_users": fold.inner}
-    return fold.ndcg_of_inner(release_peer.run("lists", arrays, algorithm=algorithm)["lists"])
 
 
 def irspack_lists(kind, fold, only_likes, **options):
@@ -131,8 +126,6 @@ PEERS = {
     "EASE": partial(ease, (False,)),
     "EASE, or on likes": partial(ease, (False, True)),
     "iALS": ials,
-    "ISP 0.1": over_folds(released, "ISP"),
-    "ISPPlus 0.1": over_folds(released, "ISPPlus"),
 }
 OURS = {name: over_folds(ours, getattr(surprise_isp, name)) for name in ("ISP", "ISPPlus")}
 

@@ -3,14 +3,11 @@
 The large files are generated into a temporary folder, one at a time, and are read from the page
 cache. Every run has a new process. The two sides of a row take turns, and each gives its fastest
 run, since a busy machine only ever adds time. pyarrow's side is `read_csv` or `read_json` with
-default options, and so with all cores. Imports are timed only against the release, whose
-interpreter the environment variable RELEASE_PYTHON names.
+default options, and so with all cores. Imports are not timed.
 
 With --against-surprise, it also compares ML-1M with Surprise's own loader and KNNBasic.
 """
 
-import compileall
-import os
 import subprocess
 import sys
 import tempfile
@@ -90,10 +87,11 @@ def start_up():
             yield label, ours, importing, ratio(ours, importing)
 
 
-def measure(path, call=OURS, imports=ARROW, python=sys.executable):
-    """Seconds and peak MB. It runs outside the checkout, which would shadow the release."""
-    command = [python, "-W", "ignore", "-c", MEASURE.format(imports=imports, call=call), path]
-    return [float(n) for n in subprocess.check_output(command, cwd=Path(path).parent).split()]
+def measure(path, call=OURS, imports=ARROW):
+    """Seconds and peak MB."""
+    script = MEASURE.format(imports=imports, call=call)
+    command = [sys.executable, "-W", "ignore", "-c", script, path]
+    return [float(n) for n in subprocess.check_output(command).split()]
 
 
 def side_by_side(label, target, first, second, repeats=3):
@@ -129,13 +127,6 @@ def against_pyarrow(label, path, call):
 def large_files(folder):
     import pyarrow as pa
     from pyarrow.csv import write_csv
-
-    if release := os.environ.get("RELEASE_PYTHON"):
-        # An editable install may lack the bytecode that pip gave the release.
-        compileall.compile_dir(Path(surprise_isp.__file__).parent, quiet=1)
-        ours = partial(measure, PATHS["ml-1m"].resolve(), imports="")
-        label = "ML-1M, against the release"
-        yield side_by_side(label, "1x", ours, partial(ours, python=release), repeats=7)
 
     dated, plain = folder / "dated.csv", folder / "plain.csv"
     table = ratings_table(10**7, 70_000, 10_000, repeated=0.1)

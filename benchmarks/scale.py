@@ -1,6 +1,6 @@
 """From a Parquet file to a saved model, predictions and lists, at up to 100 million ratings.
 
-Name parts to run only those: isp, others, lenskit, threads. The synthetic files are kept in
+Name parts to run only those: isp, others, knn, lenskit, threads. The synthetic files are kept in
 benchmarks/results.
 """
 
@@ -14,10 +14,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from surprise_isp import ISP, ISPZ, ISPPlus, KFold, KNNBaseline, load_ratings, make_ratings
+from surprise_isp import (
+    ISP,
+    ISPZ,
+    ISPPlus,
+    KFold,
+    KNNBaseline,
+    KNNBasic,
+    load_ratings,
+    make_ratings,
+)
 from surprise_isp.data.dataset import columns_of
 
-from . import lenskit_peer
+from . import datasets, lenskit_peer
 from .harness import FIGURES, RESULTS, in_fresh_process, median_seconds, peak_mb, print_table, ratio
 
 SHAPES = {
@@ -55,14 +64,14 @@ def split(path):
     return next(KFold(5, random_state=0).split(load_ratings(path)))
 
 
-def _pipeline(kind, path, serve):
+def _pipeline(make, path, serve):
     marks = [perf_counter()]
     trainset, testset = split(path)
     users, items = [row[0] for row in testset], [row[1] for row in testset]
     ratings = np.fromiter((row[2] for row in testset), float)
     del testset
     marks.append(perf_counter())
-    algo = ALGORITHMS[kind]().fit(trainset)
+    algo = make().fit(trainset)
     marks.append(perf_counter())
     estimates = algo.predict_many(users, items)
     marks.append(perf_counter())
@@ -81,7 +90,7 @@ def measured(kind, size):
     """The run with the median time, of three where they are quick."""
     quick = kind == "ISP" and size != "100M"
     runs = [
-        in_fresh_process(_pipeline, kind, parquet(size), kind == "ISP")
+        in_fresh_process(_pipeline, ALGORITHMS[kind], parquet(size), kind == "ISP")
         for _ in range(1 + 2 * quick)
     ]
     return sorted(runs, key=fit_and_predict)[len(runs) // 2]
@@ -127,6 +136,20 @@ def others():
     figure.savefig(FIGURES / "scaling.png", dpi=110)
 
 
+def knn():
+    """With the default measure, whose sums can take the shortcuts."""
+
+    def row(kind, user_based, size):
+        make = partial(kind, sim_options={"user_based": user_based}, verbose=False)
+        path = parquet(size) if size in SHAPES else datasets.PATHS[size]
+        runs = [in_fresh_process(_pipeline, make, path, False) for _ in range(3)]
+        label = f"{kind.__name__}, {'users' if user_based else 'items'}"
+        return label, size, sorted(map(fit_and_predict, runs))[1]
+
+    jobs = (KNNBasic, True, "10M"), (KNNBaseline, False, "25M"), (KNNBaseline, True, "jester")
+    print_table("msd", ["Class", "Data", "Fit + predict, seconds"], (row(*job) for job in jobs))
+
+
 def _arrays(path):
     """LensKit takes too long to predict for everyone, so its time is only a lower bound."""
     arrays = lenskit_peer.as_arrays(*split(path))
@@ -162,7 +185,7 @@ def threads():
     )
 
 
-PARTS = {"isp": isp, "others": others, "lenskit": lenskit, "threads": threads}
+PARTS = {"isp": isp, "others": others, "knn": knn, "lenskit": lenskit, "threads": threads}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
