@@ -15,10 +15,9 @@ from .data.folds import KFold, TimeSplit
 from .data.synthetic import make_ratings
 from .data.trainset import ArrayTrainset
 from .evaluation.comparison import compare, sweep
+from .evaluation.grid_search import Tuning, tune
 from .evaluation.plots import plot_sweep
-from .evaluation.records import Differences
-from .evaluation.results import Comparison
-from .evaluation.tuning import Tuning, tune
+from .evaluation.results import Comparison, Differences
 from .loading.load import load_ratings
 from .output.list_frame import recommendation_frame
 from .output.lists import write_recommendations

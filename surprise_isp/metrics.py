@@ -16,12 +16,11 @@ from typing import Any
 import numpy as np
 from surprise import Prediction, Trainset
 
-from .evaluation import ranking
-from .evaluation.audience import Audience
+from .evaluation import list_metrics
 from .evaluation.held_out import HeldOut, Training
-from .evaluation.outcomes import Outcomes
-from .evaluation.ranking import Lists, UserLists
-from .evaluation.sums import Parts, add_up, figures
+from .evaluation.list_metrics import Audience, Lists, UserLists
+from .evaluation.metric_sums import Parts, add_up, figures
+from .evaluation.rating_metrics import Outcomes
 from .runtime import checks
 
 __all__ = [
@@ -165,9 +164,9 @@ def _without_testset(lists: UserLists, trainset: Trainset, n: int) -> tuple[List
 
 def coverage(lists: UserLists, trainset: Trainset, n: int = 10) -> float:
     """The share of the trainset's items that are among someone's first n."""
-    return ranking.coverage(*_without_testset(lists, trainset, n))
+    return list_metrics.coverage(*_without_testset(lists, trainset, n))
 
 
 def novelty(lists: UserLists, trainset: Trainset, n: int = 10) -> float:
     """The mean popularity rank of the first n items, where the most rated item has rank 1."""
-    return figures(ranking.novelty(*_without_testset(lists, trainset, n)))["novelty"]
+    return figures(list_metrics.novelty(*_without_testset(lists, trainset, n)))["novelty"]

@@ -29,7 +29,7 @@ from surprise_isp import (
     with_lists,
 )
 from surprise_isp.cli import main
-from surprise_isp.evaluation import listing
+from surprise_isp.evaluation import trial
 from surprise_isp.recommend.models import ListModels
 from surprise_isp.runtime import memory
 
@@ -91,8 +91,8 @@ def test_a_bare_algorithm_is_ranked_by_surprises_recipe(make):
 
 
 def test_all_are_scored_on_one_sample_if_a_bare_algorithm_is_slow(monkeypatch):
-    monkeypatch.setattr(listing, "_MOST_ESTIMATES", 2 * 30 * 120)
-    monkeypatch.setattr(listing, "_FEWEST_USERS", 1)
+    monkeypatch.setattr(trial, "_MOST_ESTIMATES", 2 * 30 * 120)
+    monkeypatch.setattr(trial, "_FEWEST_USERS", 1)
     asked = defaultdict(set)
 
     class Ours(ISP):

@@ -7,8 +7,8 @@ import pytest
 from surprise import AlgoBase
 
 from surprise_isp import ISP, compare, make_ratings
-from surprise_isp.evaluation.intervals import paired_differences
-from surprise_isp.evaluation.sums import add_up, bundles_of
+from surprise_isp.evaluation.bootstrap import paired_differences
+from surprise_isp.evaluation.metric_sums import add_up, bundles_of
 
 from .samples import trainset_of
 

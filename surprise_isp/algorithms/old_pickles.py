@@ -1,6 +1,8 @@
-"""Opens what `surprise.dump` and pickle stored with version 0.1, whose classes have moved."""
+"""Opens what `surprise.dump` and pickle stored with earlier versions, whose classes have moved."""
 
 import sys
+from functools import partial
+from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -22,6 +24,23 @@ _MOVED: dict[str, dict[str, Any]] = {
 for _name, _members in _MOVED.items():
     _module = sys.modules[f"{_PACKAGE}.{_name}"] = ModuleType(f"{_PACKAGE}.{_name}")
     vars(_module).update({key: value for key, value in _members.items() if key[0].isupper()})
+
+# Modules of higher layers, by name, since they cannot be imported from here.
+_RENAMED = {
+    "evaluation.records": "evaluation.results",
+    "evaluation.tuning": "evaluation.grid_search",
+}
+
+
+def _class_in(module: str, name: str) -> Any:
+    if not name[0].isupper():
+        raise AttributeError(name)
+    return getattr(import_module(f"{_PACKAGE}.{module}"), name)
+
+
+for _name, _target in _RENAMED.items():
+    _module = sys.modules[f"{_PACKAGE}.{_name}"] = ModuleType(f"{_PACKAGE}.{_name}")
+    vars(_module)["__getattr__"] = partial(_class_in, _target)
 
 
 def take_old_model(state: dict[str, Any]) -> tuple[Model, Floats | None] | None:

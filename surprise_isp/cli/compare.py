@@ -10,8 +10,7 @@ import click
 
 from ..data.folds import KFold, TimeSplit
 from ..evaluation import comparison, plots
-from ..evaluation.records import Record
-from ..evaluation.results import Comparison
+from ..evaluation.results import Comparison, Record
 from ..runtime.display import printable
 from .algorithms import ALGO_HELP, build_algorithm, parse_ks
 from .output import check_output

@@ -14,7 +14,7 @@ from ..data.ratings import ABOVE_MARGIN
 from ..data.trainset import id_maps, ratings_by_user
 from ..runtime.arrays import Flags, Floats, Ids, Positions
 from ..runtime.lazy import lazy
-from .sums import bundles_of
+from .metric_sums import bundles_of
 
 _MOST_STEPS = 100
 

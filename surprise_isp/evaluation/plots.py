@@ -8,7 +8,7 @@ from typing import Any
 from ..runtime import checks
 from ..runtime.display import printable
 from ..runtime.files import StrPath, replacing
-from .catalog import METRICS
+from .metric_sums import METRICS
 from .results import Comparison
 
 _PER_ROW = 3

@@ -13,6 +13,7 @@ from . import dense
 from ._co_raters import CoRaters
 from .interactions import Histories, Interactions
 from .liking import BY_ITEM_BIAS
+from .ndcg import RelevantItems, ndcg
 from .picker import Picker, Ranks, Settings
 from .trend import Fashion
 
@@ -102,10 +103,8 @@ def _judge(
     kept: Interactions, liked: CSR, users: Ids, n_threads: int | None
 ) -> Callable[[Picker], Floats]:
     """A function that gives each user's nDCG. `liked` has their held-out likes."""
-    n_items, rows = kept.by_item.n_rows, np.arange(len(users))[:, None]
-    wanted = np.sort(liked.per_entry(rows[:, 0]) * n_items + liked.indices)
-    discounts = 1 / np.log2(2 + np.arange(_WIDTH))
-    ideal = discounts.cumsum()[np.minimum(liked.sizes, _WIDTH) - 1]
+    rows = np.arange(len(users))[:, None]
+    relevant = RelevantItems(liked.per_entry(rows[:, 0]), liked.indices, len(users))
     leads = kept.biases[1] / kept.unit
 
     def gains(picker: Picker) -> Floats:
@@ -114,10 +113,7 @@ def _judge(
             catalogue, kept.histories, users, _WIDTH, n_threads
         )
         order = np.argsort(-chances * BY_ITEM_BIAS.chance(leads[items], tastes), kind="stable")
-        pairs = np.where(items < 0, -1, rows * n_items + items)[rows, order]
-        hits = wanted[np.minimum(wanted.searchsorted(pairs), len(wanted) - 1)] == pairs
-        per_user: Floats = (hits * discounts).sum(axis=1) / ideal
-        return per_user
+        return ndcg(relevant.contains(rows, items[rows, order]), relevant.counts, _WIDTH)
 
     return gains
 

@@ -1,4 +1,4 @@
-"""Predictions as arrays, and the arithmetic of each metric."""
+"""The metrics of predictions: errors, rates of success, precision and recall."""
 
 import math
 
@@ -9,7 +9,7 @@ from ..data.ratings import ABOVE_MARGIN
 from ..runtime import checks
 from ._reading import read_predictions
 from .held_out import HeldOut
-from .sums import Parts
+from .metric_sums import Parts
 
 
 class Outcomes:

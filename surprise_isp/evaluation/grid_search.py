@@ -1,4 +1,4 @@
-"""A grid search on any metric."""
+"""`tune`: a grid search on any metric."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -10,10 +10,9 @@ from surprise import AlgoBase
 from ..algorithms.fitting import is_our_class
 from ..algorithms.k_nearest import KNearest
 from ..runtime import checks
-from .catalog import METRICS
 from .comparison import compare, sweep
-from .records import Variant, variant_of
-from .results import Comparison
+from .metric_sums import METRICS
+from .results import Comparison, Variant, variant_of
 
 Setting = dict[str, Any]
 Grid = Mapping[str, Any]

@@ -1,4 +1,4 @@
-"""Top-N lists against held-out ratings."""
+"""The metrics of top-N lists, and the users whom they are taken over."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.ids import RawId
+from ..recommend.ndcg import RelevantItems, ndcg
 from ..recommend.records import Recommendation
-from ..runtime.arrays import Flags, Ids, Positions
+from ..runtime.arrays import Flags, Ids
 from .held_out import HeldOut
-from .sums import Sums, add_up
+from .metric_sums import Parts, Sums, add_up
 
 # By user, the items or the `Recommendation`s, best first.
 UserLists = Mapping[RawId, Sequence[Any]] | Iterable[tuple[RawId, Sequence[Any]]]
@@ -50,33 +51,23 @@ class Relevance:
     """The relevant items among some of the held-out rows, which lists should find."""
 
     def __init__(self, held_out: HeldOut, rows: Flags) -> None:
-        self._held_out, self._stride = held_out, len(held_out.item_ids) + 2
         rows = rows & held_out.relevant
-        pairs = np.sort(self._pairs_of(held_out.users[rows], held_out.items[rows]))
-        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-        self._counts = np.bincount(pairs // self._stride, minlength=len(held_out.user_ids))
-        # A last pair that is beyond any other gives every search a place to end.
-        self._pairs = np.append(pairs, np.iinfo(np.int64).max)
-        self.users: Flags = self._counts > 0
-
-    def _pairs_of(self, users: Ids, items: Ids) -> Positions:
-        return users.astype(np.int64) * self._stride + items + 1
+        self._bundles = held_out.user_bundles
+        self._items = RelevantItems(held_out.users[rows], held_out.items[rows], len(self._bundles))
+        self.users: Flags = self._items.counts > 0
 
     def sums(self, lists: Lists, n: int) -> Sums:
         """Over the users who have a relevant item. One without a list scores 0."""
         users, items = lists.of(self.users)
-        pairs = self._pairs_of(users[:, None], items)
-        rows, places = np.nonzero(self._pairs[np.searchsorted(self._pairs, pairs)] == pairs)
-        possible = self._counts.clip(1, min(n, len(self._pairs)))
-        gains = 1 / np.log2(np.arange(max(items.shape[1], possible.max(initial=1))) + 2)
-        hits = np.bincount(users[rows], minlength=len(self.users))
-        gained = np.bincount(users[rows], gains[places], len(self.users))
-        parts = {
-            "ndcg": (gained / np.cumsum(gains)[possible - 1], self.users),
-            "precision_at_n": (hits / n, self.users),
-            "recall_at_n": (hits / self._counts.clip(1), self.users),
+        hits, counts = self._items.contains(users[:, None], items), self._items.counts
+        n_hits, gains = np.zeros((2, len(counts)))
+        n_hits[users], gains[users] = hits.sum(axis=1), ndcg(hits, counts[users], n)
+        parts: Parts = {
+            "ndcg": (gains, self.users),
+            "precision_at_n": (n_hits / n, self.users),
+            "recall_at_n": (n_hits / counts.clip(1), self.users),
         }
-        return add_up(parts, self._held_out.user_bundles)
+        return add_up(parts, self._bundles)
 
 
 def coverage(lists: Lists, held_out: HeldOut) -> float:
@@ -91,3 +82,35 @@ def novelty(lists: Lists, held_out: HeldOut) -> Sums:
     totals = (np.append(ranks, len(ranks) + 1).take(lists.items, mode="clip") * listed).sum(axis=1)
     bundles = np.append(held_out.user_bundles, 0)[lists.users]
     return add_up({"novelty": (totals, listed.sum(axis=1))}, bundles)
+
+
+class Audience:
+    """The trainset's users and, with `new_users`, the others who have a relevant item.
+
+    If those are more than `max_users`, it is a sample of the ones who have a relevant item.
+    """
+
+    def __init__(
+        self, held_out: HeldOut, new_users: bool, max_users: int | None = None, seed: int = 0
+    ) -> None:
+        self._held_out = held_out
+        has_relevant = np.zeros(len(held_out.user_ids), np.bool_)
+        has_relevant[held_out.users[held_out.relevant]] = True
+        self.fallback_users: Flags = has_relevant & held_out.is_new_user
+        self.users: Flags = ~held_out.is_new_user | (self.fallback_users & new_users)
+        pool = np.flatnonzero(self.users & has_relevant)
+        self.n_eligible, self.is_sample = len(pool), False
+        if max_users is not None and max_users < self.users.sum():
+            self.is_sample, self.users = True, np.zeros_like(self.users)
+            self.users[np.random.default_rng(seed).permutation(pool)[:max_users]] = True
+        self.relevance = Relevance(held_out, self.users[held_out.users])
+        self.counts = {
+            "n_list_users": int(self.relevance.users.sum()),
+            "n_fallback_users": int(self.fallback_users.sum()),
+        }
+
+    def score(self, lists: Lists, n: int) -> tuple[Sums, dict[str, float]]:
+        """The metrics that are sums over users, and the other figures."""
+        lists = lists.of(self.users)
+        sums = self.relevance.sums(lists, n) | novelty(lists, self._held_out)
+        return sums, {"coverage": coverage(lists, self._held_out), **self.counts}

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.arrays import Floats
-from .catalog import METRICS
-from .records import Differences, Record, Variant
-from .sums import Sums, ratio
+from .metric_sums import METRICS, Sums, ratio
+from .results import Differences, Record, Variant
 
 _N_RESAMPLES = 1000
 # With fewer users than this, a bootstrap's interval is much too narrow.
