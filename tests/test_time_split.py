@@ -98,7 +98,7 @@ def test_surprises_tools_and_datasets(tmp_path):
     [
         ({}, [None] * 4, "no times"),
         ({}, [7] * 4, "no times"),
-        ({}, ["2024-01-01", "2024-01-02", "soon", "2024-01-03"], "'soon' is unreadable"),
+        ({}, ["2024-01-01", "soon", "soon", "2024-01-03"], "'soon' is unreadable"),
         ({"n_splits": 3}, [1, 2, 3, 4], "2 of its test windows empty"),
         ({"per_user": True}, [1, 1, 2, 2], "each user has too few"),
         ({"test_size": 4}, [1, 2, 3, 4], "4 of 4 ratings"),

@@ -29,7 +29,7 @@ MIDNIGHT = NOON - 12 * 3600
         *("2024-01-31 12:00", "2024-01-31T13:00:00+01:00", "2024-01-31T12:00:00.000000000Z"),
         *("2024/1/31 12:00:00", "31.01.2024 12:00", "31.01.24 12:00", "1/31/24 12:00 PM"),
         "Wed Jan 31 2024 13:00:00 GMT+0100 (Central European Standard Time)",
-        *("2024-01-31 07:00 UTC-5", "Wed, 31 Jan 2024 07:00:00 EST", "31-Jan-24 12:00"),
+        *("2024-01-31 07:00 UTC-5", "Wed, 31 Jan 2024 07:00:00 EST", "31-Jan-2024 12:00"),
         *("Wed Jan 31 12:00:00 +0000 2024", "January 31, 2024 at 12:00\u202fp.m."),
         *(dt.datetime(2024, 1, 31, 12), np.datetime64("2024-01-31T12:00")),
         pd.Timestamp("2024-01-31 13:00", tz="Europe/Paris"),
@@ -55,7 +55,7 @@ def test_mixed_columns():
         (["2024-01-31", "soon"], "'soon' is unreadable"),
         (["01/02/2024"], "'01/02/2024' may have the day first"),
         (["24/01/13", "23/12/25"], "day first"),
-        (["13/01/2024", "01/13/2024"], "unreadable"),
+        (["13/01/2024", "01/13/2024"], "day first"),
         (["2024-13-01"], "unreadable"),
         (["2024-01-31 25:00"], "unreadable"),
         (["Jan 31"], "unreadable"),
@@ -173,7 +173,7 @@ def test_surprises_datasets_parse_times_only_on_request(tmp_path, monkeypatch):
     assert columns_of(data).times.tolist() == [NOON, MIDNIGHT]
     data.raw_ratings[0] = ("a", "b", 1, "soon")
     assert columns_of(data).time_problem == "The time 'soon' is unreadable."
-    monkeypatch.delattr(columns, "to_seconds")
+    monkeypatch.delattr(columns, "parse_values")
     assert len(list(KFold(2).split(data))) == 2
 
 

@@ -34,5 +34,12 @@ def as_floats(column: Any, kind: Any = None) -> Floats:
     return result
 
 
+def matches(texts: Any, pattern: str) -> Flags:
+    """Flags the texts of a chunked column in which the pattern is found."""
+    import pyarrow.compute as pc
+
+    return as_flags(pc.match_substring_regex(texts, pattern).fill_null(False).combine_chunks())
+
+
 def as_flags(array: Any) -> Flags:
     return as_numpy(array.cast("uint8")).astype(np.bool_)

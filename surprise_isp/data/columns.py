@@ -1,7 +1,7 @@
 """Ratings as three columns, in the order of their source."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Floats, Ids
+from ..runtime.checks import warn
 from ..runtime.memory import require_memory
 from ..runtime.threads import default_threads, run_together
 from ._csr import Grouper, group, number_by_appearance
 from ._objects import read_rows, write_rows
 from ._permuting import gather
+from .days import UNREADABLE
 from .ids import IdMap, RawId
 from .ratings import Ratings, Times
-from .times import if_varied, to_seconds
+from .times import UNKNOWN_FORMAT, TimeFormat, if_varied, parse_values
 from .trainset import ArrayTrainset
 
 _TRAINSET_BYTES_PER_RATING = 40
@@ -40,9 +42,20 @@ class RatingColumns:
     time_problem: str = ""
     # The time of every rating, if all have the same one and `times` is therefore None.
     only_time: float = math.nan
+    time_format: TimeFormat = UNKNOWN_FORMAT
 
     def __len__(self) -> int:
         return len(self.ratings)
+
+    @classmethod
+    def empty(cls) -> "RatingColumns":
+        return cls([], [], np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+
+    def with_times(self, seconds: Floats, time_format: TimeFormat) -> "RatingColumns":
+        """The same rows with those times, or with their `only_time`."""
+        varied = if_varied(seconds)
+        only = float(np.fmax.reduce(seconds, initial=np.nan)) if varied is None else math.nan
+        return replace(self, times=varied, only_time=only, time_format=time_format)
 
     def take(self, rows: NDArray[Any]) -> "RatingColumns":
         """Those rows, without their times."""
@@ -99,27 +112,54 @@ class RatingColumns:
 class ListedColumns(RatingColumns):
     """The columns of Surprise's rows. Their times are parsed on first use, as few callers ask."""
 
-    def __init__(self, rows: list[tuple[Any, ...]], time_problem: str = "") -> None:
-        """`time_problem` says why the rows have no times, if that is known."""
+    def __init__(
+        self,
+        rows: list[tuple[Any, ...]],
+        origin: RatingColumns | None = None,
+        known: TimeFormat = UNKNOWN_FORMAT,
+    ) -> None:
+        """The rows may have been written from an `origin`, and edited since."""
         names = ("user_ids", "item_ids", "users", "items", "ratings")
         vars(self).update(zip(names, read_rows(rows), strict=True))
-        self._rows, self._known_problem = rows, time_problem
+        self._rows, self._origin, self._known = rows, origin, known
 
     @cached_property
-    def _parsed(self) -> tuple[Floats | None, str]:
-        try:
-            times = if_varied(to_seconds([row[3] for row in self._rows]))
-        except ValueError as error:
-            return None, str(error)
-        return times, self._known_problem if times is None else ""
+    def _timed(self) -> RatingColumns:
+        """Columns of which only the fields for times count."""
+        given, origin, known = [row[3] for row in self._rows], self._origin, self._known
+        if origin is not None:
+            known = origin.time_format
+            if origin.times is None and given.count(None) == len(given):
+                return origin
+            if origin.times is not None and set(map(type, given)) <= {float, type(None)}:
+                seconds = np.array(given, np.float64)
+                if not (seconds > np.nanmax(origin.times)).any():
+                    # These are seconds already, whatever they may look like.
+                    return RatingColumns.empty().with_times(seconds, known)
+        parsed = parse_values(given, known)
+        if (row := parsed.problem()) is not None:
+            return replace(RatingColumns.empty(), time_problem="T" + parsed.cause(row)[1:])
+        seconds = parsed.readings[0]
+        if len(rows := np.flatnonzero(seconds == UNREADABLE)):
+            warn(f"{len(rows):,} rating(s) have no time: {parsed.cause(rows[0])}")
+            seconds[rows] = np.nan
+        return RatingColumns.empty().with_times(seconds, parsed.format)
 
     @property
     def times(self) -> Floats | None:
-        return self._parsed[0]
+        return self._timed.times
 
     @property
     def time_problem(self) -> str:
-        return self._parsed[1]
+        return self._timed.time_problem
+
+    @property
+    def only_time(self) -> float:
+        return self._timed.only_time
+
+    @property
+    def time_format(self) -> TimeFormat:
+        return self._timed.time_format
 
 
 def threads_for(n_rows: int) -> int:

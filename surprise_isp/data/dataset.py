@@ -10,7 +10,7 @@ from surprise.dataset import DatasetAutoFolds
 
 from ..runtime.display import text_table
 from .columns import ListedColumns, RatingColumns
-from .times import show_time
+from .times import UNKNOWN_FORMAT, TimeFormat, show_time
 from .trainset import ArrayTrainset
 
 
@@ -29,7 +29,10 @@ class ArrayDataset(DatasetAutoFolds):
         n_empty: How many rows were left out for a missing rating or id.
         n_unrated: How many were left out for a value in `unrated`.
         n_repeats: How many were left out because a later row has the same user and item.
+        scale_is_guessed: Whether the scale is only the range of the ratings, as none was given.
     """
+
+    scale_is_guessed = False
 
     def __init__(
         self,
@@ -39,13 +42,14 @@ class ArrayDataset(DatasetAutoFolds):
         n_repeats: int = 0,
         n_unrated: int = 0,
         origin: Origin | None = None,
+        scale_is_guessed: bool = False,
     ) -> None:
         Dataset.__init__(self, Reader(rating_scale=rating_scale))
         self.has_been_split = False
         self._table = table
         # Rows of the source that were left out.
         self.n_empty, self.n_repeats, self.n_unrated = n_empty, n_repeats, n_unrated
-        self.origin = origin
+        self.origin, self.scale_is_guessed = origin, scale_is_guessed
 
     def __repr__(self) -> str:
         return f"{describe(self)}\n{describe_columns(self)}"
@@ -60,14 +64,17 @@ class ArrayDataset(DatasetAutoFolds):
         return columns_of(self).trainset(self.reader.rating_scale, None, present="shared")
 
 
-def columns_of(data: Dataset) -> RatingColumns:
-    """Any dataset's ratings. Once `raw_ratings` exists it is the source, as users reorder it."""
+def columns_of(data: Dataset, known: TimeFormat = UNKNOWN_FORMAT) -> RatingColumns:
+    """Any dataset's ratings. Once `raw_ratings` exists it is the source, as users reorder it.
+
+    Times that have not been read yet are read in the `known` format.
+    """
     if "raw_ratings" not in getattr(data, "__dict__", ()) and isinstance(data, ArrayDataset):
         return data._table
     if not hasattr(data, "raw_ratings"):
         raise TypeError(f"Expected a Surprise Dataset with raw_ratings, got {type(data).__name__}.")
-    problem = data._table.time_problem if isinstance(data, ArrayDataset) else ""
-    return ListedColumns(list(data.raw_ratings), problem)
+    origin = data._table if isinstance(data, ArrayDataset) else None
+    return ListedColumns(list(data.raw_ratings), origin, known)
 
 
 def describe(data: Dataset) -> str:

@@ -8,7 +8,7 @@ from ..runtime.memory import require_memory
 from .columns import RatingColumns
 from .dataset import ArrayDataset
 from .ids import RawId
-from .times import if_varied
+from .times import TimeFormat
 
 _N_FACTORS = 6
 # Users come in communities of like taste, which choose alike and rate alike.
@@ -76,10 +76,13 @@ def make_ratings(
             score = 3.55 + user_bias[u] + item_bias[i] + match + rng.normal(0, 0.75, len(u))
             ratings[rows] = np.clip(np.rint(score), 1, 5)
 
-    seconds = if_varied(_times(rng, users, items, n_users, item_taste)) if times else None
     user_ids: list[RawId] = [str(n) for n in range(n_users)]
     item_ids: list[RawId] = [str(n) for n in range(n_items)]
-    return ArrayDataset(RatingColumns(user_ids, item_ids, users, items, ratings, seconds), (1, 5))
+    table = RatingColumns(user_ids, item_ids, users, items, ratings)
+    if times:
+        seconds = _times(rng, users, items, n_users, item_taste)
+        table = table.with_times(seconds, TimeFormat("s", dated=True))
+    return ArrayDataset(table, (1, 5))
 
 
 def _times(

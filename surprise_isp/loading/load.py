@@ -1,12 +1,17 @@
-"""`load_ratings`."""
+"""`load_ratings`, and the same for a batch that updates a model."""
 
 import numbers
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
+from surprise import Dataset
+
+from ..data.columns import RatingColumns
 from ..data.dataset import ArrayDataset
+from ..data.times import TimeFormat
 from ..runtime import checks
-from .read_options import LAYOUTS, Choice, ReadOptions
+from .read_options import LAYOUTS, ROLES, Choice, ReadOptions
 
 
 @checks.known_keywords
@@ -54,27 +59,65 @@ def load_ratings(
     """
     from .pipeline import read_dataset
 
-    if decimal is not None:
-        checks.one_of("decimal mark", decimal, (",", "."))
-    if sep is not None and (not isinstance(sep, str) or not sep or set(sep) & set('"\r\n')):
-        raise ValueError(f"sep must be text without quotes or line breaks, got {sep!r}.")
-    wanted = ReadOptions(
-        ("user", "item", "rating"),
-        ("timestamp",),
+    wanted = _checked_options(
         {"user": user, "item": item, "rating": rating, "timestamp": timestamp},
-        layout=checks.one_of("layout", layout, LAYOUTS),
-        skip_columns=_several("skip_columns", skip_columns),
-        header=None if header is None else checks.flag("header", header),
+        unrated=unrated,
+        layout=layout,
+        skip_columns=skip_columns,
+        header=header,
         encoding=encoding,
         sep=sep,
         sheet=sheet,
         decimal=decimal,
+        day_first=day_first,
+    )
+    return read_dataset(source, wanted, rating_scale)
+
+
+def read_batch(
+    source: Any, time_format: TimeFormat, scale: tuple[float, float] | None, **options: Any
+) -> RatingColumns:
+    """Ratings that follow a model's, read as if they were the end of the same file.
+
+    There may be none. Their `times` are kept even if all are the same, and their `time_format` is
+    the model's with whatever they add to it. Times that do not suit the model's are refused.
+
+    Args:
+        source: What `load_ratings` takes, any Surprise dataset, or None.
+        scale: The scale to refuse ratings outside of, or None for no check of their values.
+        options: The keywords of `load_ratings`, but for `rating_scale`.
+    """
+    from .pipeline import batch_of_dataset, batch_of_source
+
+    if isinstance(source, Dataset):
+        batch = batch_of_dataset(source, time_format, scale)
+    else:
+        wanted = _checked_options({role: options.pop(role, None) for role in ROLES}, **options)
+        wanted = replace(wanted, time_format=time_format, is_batch=True)
+        batch = batch_of_source([] if source is None else source, wanted, scale)
+    if batch.time_problem and time_format.has_times:
+        raise ValueError(f"The model has times, and these cannot be read. {batch.time_problem}")
+    return batch
+
+
+def _checked_options(chosen: dict[str, Choice], **options: Any) -> ReadOptions:
+    given = ReadOptions(ROLES[:3], ROLES[3:], chosen, **options)
+    if given.decimal is not None:
+        checks.one_of("decimal mark", given.decimal, (",", "."))
+    sep, header, day_first = given.sep, given.header, given.day_first
+    if sep is not None and (not isinstance(sep, str) or not sep or set(sep) & set('"\r\n')):
+        raise ValueError(f"sep must be text without quotes or line breaks, got {sep!r}.")
+    wanted = replace(
+        given,
+        layout=checks.one_of("layout", given.layout, LAYOUTS),
+        skip_columns=_several("skip_columns", given.skip_columns),
+        header=None if header is None else checks.flag("header", header),
         day_first=None if day_first is None else checks.flag("day_first", day_first),
-        unrated=_several("unrated", unrated),
+        unrated=_several("unrated", given.unrated),
     )
     if wanted.skip_columns and not wanted.is_matrix:
         raise ValueError('skip_columns is for a matrix, so it needs layout="wide" (--layout wide).')
-    return read_dataset(source, wanted, rating_scale)
+    return wanted
 
 
 def _several(name: str, given: Any) -> list[Any]:

@@ -1,28 +1,33 @@
-"""From a source to a dataset, with the checks that need all of its ratings."""
+"""From a source to a dataset or a batch, with the checks that need all of its ratings."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from surprise import Dataset
 
-from ..data.dataset import ArrayDataset, Origin
+from ..data.columns import RatingColumns
+from ..data.dataset import ArrayDataset, Origin, columns_of
+from ..data.times import TimeFormat, in_format
 from ..runtime.checks import warn
-from .cleaning.entries import read_entries
-from .cleaning.filtering import clean
+from .cleaning.entries import Entries, read_entries
+from .cleaning.filtering import Cleaned, clean
 from .cleaning.matrix import read_matrix
 from .cleaning.strays import find_stray, is_constant_per_item
 from .formats.opening import open_table
 from .read_options import ReadOptions
+from .table import Table
+
+Scale = tuple[float, float]
 
 
-def read_dataset(
-    source: Any, wanted: ReadOptions, scale: tuple[float, float] | None
-) -> ArrayDataset:
+def read_dataset(source: Any, wanted: ReadOptions, scale: Scale | None) -> ArrayDataset:
     with open_table(source, wanted) as table:
+        if not table.names:
+            raise ValueError(f"{table.name}: found no ratings, since it is empty.")
         if hasattr(source, "tocoo"):
             wanted = replace(wanted, layout="long")
-        entries = (read_matrix if wanted.is_matrix else read_entries)(table, wanted)
-        cleaned = clean(entries, wanted)
+        entries, cleaned = _read(table, wanted)
         ratings, notes = cleaned.columns.ratings, table.notes + cleaned.notes
         if not len(ratings):
             raise ValueError(" ".join([f"{table.name}: found no ratings.", *notes]))
@@ -32,30 +37,15 @@ def read_dataset(
             if len(table.names) > len(entries.titles):
                 raise table.refusal(f"{problem}, so it is no rating.", wanted.advice())
             notes.append(f"The rating {problem}. Is it an average?")
-
-    def refusal(value: float, problem: str, keeping: str) -> ValueError:
-        flags = ratings == value
-        return entries.source.error(
-            np.flatnonzero(cleaned.kept)[flags.argmax()],
-            f"the rating {value:g} ({flags.sum():,} of {len(ratings):,}) {problem}. If it means "
-            f'"not rated" or is a mistake, give unrated={value:g} (--unrated {value:g}). If it is '
-            f"a rating, {keeping}.",
-        )
-
     least, most = float(ratings.min()), float(ratings.max())
-    if scale is None and (stray := find_stray(ratings)):
-        raise refusal(
-            *stray, f"give rating_scale=({least:g}, {most:g}) (--scale {least:g} {most:g})"
-        )
-    lowest, highest = (least, most) if scale is None else scale
-    if not lowest <= least <= most <= highest:
-        problem = (
-            f"makes the ratings run from {least:g} to {most:g}, outside the given rating_scale "
-            f"({lowest:g}, {highest:g})"
-        )
-        raise refusal(least if least < lowest else most, problem, "widen the scale")
+    if scale is not None:
+        _require_scale(entries, cleaned, scale)
+    elif stray := find_stray(ratings):
+        keeping = f"give rating_scale=({least:g}, {most:g}) (--scale {least:g} {most:g})"
+        raise _refusal(entries, cleaned, *stray, keeping)
     for note in notes:
         warn(note)
+    lowest, highest = (least, most) if scale is None else scale
     return ArrayDataset(
         cleaned.columns,
         (lowest, highest),
@@ -63,4 +53,67 @@ def read_dataset(
         cleaned.n_repeats,
         cleaned.n_unrated,
         Origin(entries.titles, assumed=not (table.has_header or wanted.is_matrix)),
+        scale_is_guessed=scale is None,
+    )
+
+
+def batch_of_source(source: Any, wanted: ReadOptions, scale: Scale | None) -> RatingColumns:
+    with open_table(source, wanted) as table:
+        if not table.names:
+            return replace(RatingColumns.empty(), time_format=wanted.time_format)
+        if hasattr(source, "tocoo"):
+            wanted = replace(wanted, layout="long")
+        entries, cleaned = _read(table, wanted)
+    if scale is not None and len(cleaned.columns):
+        _require_scale(entries, cleaned, scale)
+    # Times that the model needs and that cannot be read get an error instead.
+    if not (cleaned.columns.time_problem and wanted.time_format.has_times):
+        for note in table.notes + cleaned.notes:
+            warn(note)
+    return cleaned.columns
+
+
+def batch_of_dataset(data: Dataset, known: TimeFormat, scale: Scale | None) -> RatingColumns:
+    given = columns_of(data, known)
+    if scale is not None and not ((given.ratings >= scale[0]) & (given.ratings <= scale[1])).all():
+        raise ValueError(
+            f"Every rating must be within the given rating_scale ({scale[0]:g}, {scale[1]:g}). "
+            "Give a wider rating_scale= to keep the others."
+        )
+    seconds = np.full(len(given), given.only_time) if given.times is None else given.times
+    seconds = in_format(seconds, given.time_format, known)
+    return RatingColumns(
+        *(given.user_ids, given.item_ids, given.users, given.items, given.ratings),
+        times=None if np.isnan(seconds).all() else seconds,
+        time_problem=given.time_problem,
+        time_format=known.extended(given.time_format),
+    )
+
+
+def _read(table: Table, wanted: ReadOptions) -> tuple[Entries, Cleaned]:
+    entries = (read_matrix if wanted.is_matrix else read_entries)(table, wanted)
+    return entries, clean(entries, wanted)
+
+
+def _require_scale(entries: Entries, cleaned: Cleaned, scale: Scale) -> None:
+    lowest, highest = scale
+    least, most = float(cleaned.columns.ratings.min()), float(cleaned.columns.ratings.max())
+    if not lowest <= least <= most <= highest:
+        problem = (
+            f"makes the ratings run from {least:g} to {most:g}, outside the given rating_scale "
+            f"({lowest:g}, {highest:g})"
+        )
+        value = least if least < lowest else most
+        raise _refusal(entries, cleaned, value, problem, "give a wider rating_scale= (--scale)")
+
+
+def _refusal(
+    entries: Entries, cleaned: Cleaned, value: float, problem: str, keeping: str
+) -> ValueError:
+    flags = cleaned.columns.ratings == value
+    return entries.source.error(
+        np.flatnonzero(cleaned.kept)[flags.argmax()],
+        f"the rating {value:g} ({flags.sum():,} of {len(flags):,}) {problem}. If it means "
+        f'"not rated" or is a mistake, give unrated={value:g} (--unrated {value:g}). If it is '
+        f"a rating, {keeping}.",
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..data.times import UNKNOWN_FORMAT, TimeFormat
 from .detection.cells import NUMBER, as_number
 
 # A column's name or position. False means that there is no such column.
@@ -18,7 +19,8 @@ NO_RATINGS = (
 class ReadOptions:
     """`roles` are the columns to find, in their usual order.
 
-    `known` tells, for some roles, whether a cell is one of a model's ids.
+    `known` tells, for some roles, whether a cell is one of a model's ids. A batch is a few
+    rows that follow a model's, whose times were in the `time_format`.
     """
 
     roles: tuple[str, ...]
@@ -34,6 +36,8 @@ class ReadOptions:
     decimal: str | None = None
     day_first: bool | None = None
     unrated: Sequence[float | str] = ()
+    time_format: TimeFormat = UNKNOWN_FORMAT
+    is_batch: bool = False
 
     @property
     def is_matrix(self) -> bool:

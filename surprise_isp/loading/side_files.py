@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..data.ids import RawId
+from ..data.times import UNKNOWN_FORMAT, TimeFormat
 from ..runtime.arrays import Ids
 from ..runtime.checks import warn
 from .cleaning.entries import read_entries
@@ -16,12 +17,16 @@ from .read_options import ReadOptions
 History = dict[RawId, Any]
 
 
-def read_history(path: Any, scale: tuple[float, float], **options: Any) -> History:
+def read_history(
+    path: Any, scale: tuple[float, float], time_format: TimeFormat = UNKNOWN_FORMAT, **options: Any
+) -> History:
     """{item: rating}, or {item: (rating, seconds)} if the file has times.
 
-    `scale` is the model's, and the `options` are those of `ReadOptions`.
+    `scale` and `time_format` are the model's, and the `options` are those of `ReadOptions`.
     """
-    wanted = ReadOptions(("item", "rating"), ("timestamp", "user"), **options)
+    wanted = ReadOptions(
+        ("item", "rating"), ("timestamp", "user"), time_format=time_format, is_batch=True, **options
+    )
     lowest, highest = scale
     if lowest > 0:
         # Film and book sites export what is only on a shelf or a list with a 0.

@@ -79,6 +79,10 @@ class Table:
         return ValueError(f"{self.name}: {problem} It begins:\n{shown}\n{advice}")
 
 
+def empty_table(name: str) -> Table:
+    return Table(name, [], list, lambda _: Source({}, str))
+
+
 def require_room(name: str, n_rows: float, n_columns: int, held: int = 0) -> None:
     """`held` bytes of the table are in memory already."""
     size = int(n_rows * max(_BYTES_PER_ROW, 4 * n_columns)) - held

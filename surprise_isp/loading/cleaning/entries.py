@@ -34,7 +34,9 @@ def read_entries(table: Table, wanted: ReadOptions) -> Entries:
         if "timestamp" not in places:
             return None
         clock = source.columns.pop(places["clock"]) if "clock" in places else None
-        return parse_times(source.columns.pop(places["timestamp"]), wanted.day_first, clock)
+        return parse_times(
+            source.columns.pop(places["timestamp"]), wanted.time_format, wanted.day_first, clock
+        )
 
     # Ids keep Python busy, and the other two columns NumPy, so they go well side by side.
     with ThreadPoolExecutor(1) as pool:

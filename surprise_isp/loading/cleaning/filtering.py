@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...data.columns import RatingColumns, renumber
-from ...data.times import if_varied
+from ...data.days import UNREADABLE
 from ...runtime.arrays import Flags
 from ..read_options import ReadOptions
 from .entries import Entries
@@ -58,14 +58,19 @@ def clean(entries: Entries, wanted: ReadOptions) -> Cleaned:
         ),
     ]
     notes = [note.format(count) for count, note in counted if count]
-    if times and (problem := times.problem(kept)):
-        table = replace(table, time_problem=str(source.error(*problem)))
+    table = replace(table, time_format=wanted.time_format)
+    if times and (row := times.problem(kept)) is not None:
+        table = replace(table, time_problem=str(source.error(row, times.cause(row))))
         notes.append(f"The ratings are loaded without times. {table.time_problem}")
     elif times:
+        if len(rows := np.flatnonzero((times.readings[0] == UNREADABLE) & kept)):
+            first = source.error(rows[0], times.cause(rows[0]))
+            notes.append(f"{len(rows):,} rating(s) are loaded without a time. {first}")
+            times.readings[0][rows] = np.nan
         seconds = _only(times.readings[0], kept)
-        if (varied := if_varied(seconds)) is None:
-            table = replace(table, only_time=float(np.fmax.reduce(seconds, initial=np.nan)))
-        table = replace(table, times=varied)
+        table = table.with_times(seconds, times.format)
+        if wanted.is_batch and not np.isnan(seconds).all():
+            table = replace(table, times=seconds, only_time=np.nan)
     user_ids, item_ids = (
         renumber(table.users, table.user_ids),
         renumber(table.items, table.item_ids),

@@ -82,7 +82,8 @@ def read_matrix(table: Table, wanted: ReadOptions) -> Entries:
 
     parsed = None
     if "timestamp" in places:
-        parsed = parse_times(source.columns[places["timestamp"]].take(rows), wanted.day_first)
+        column = source.columns[places["timestamp"]].take(rows)
+        parsed = parse_times(column, wanted.time_format, wanted.day_first)
     titles = {down: "the row numbers", across: "the columns"}
     titles |= {"rating": f"{len(body):,} columns"} | {r: table.title(p) for r, p in places.items()}
     return Entries(

@@ -16,6 +16,8 @@ _MATRIX = (
 
 
 def find_columns(table: Table, wanted: ReadOptions) -> Places:
+    if not table.names:
+        raise ValueError(f"{table.name}: it is empty.")
     chosen = chosen_places(table, wanted)
     found = (_by_name if table.has_header else _by_position)(table, wanted, dict(chosen))
     for role in [role for role in wanted.known if role not in chosen]:
@@ -108,6 +110,9 @@ def _by_position(table: Table, wanted: ReadOptions, found: Places) -> Places:
         )
         return found | {"title": next(worded, found["title"])}
     times = [place for place in spare if are_times(columns[place])]
+    if wanted.time_format.has_times and not times and len(spare) == 1:
+        # The model has times, so the fourth column holds more, however they look.
+        times = spare
     if times and "timestamp" in wanted.optional and wanted.chosen.get("timestamp") is None:
         found.setdefault("timestamp", times[0])
     # A column that never changes holds nothing that could be the ratings or the ids.
@@ -118,9 +123,8 @@ def _by_position(table: Table, wanted: ReadOptions, found: Places) -> Places:
     first = columns[found[guessed[0]]]
     numbers = [values for place in spare if (values := numbers_in(columns[place]))]
     # Larger numbers are no ratings, unless they are a matrix's or follow an index.
-    rivals = [
-        v for v in numbers if max(v) <= 100 or len(numbers) > 2 or len({*first}) == len(first)
-    ]
+    is_index = len({*first}) == len(first) and not wanted.is_batch
+    rivals = [v for v in numbers if max(v) <= 100 or len(numbers) > 2 or is_index]
     if "rating" in guessed and are_times(columns[found["rating"]]):
         problem = "the ratings look like times"
     elif spare and "user" not in wanted.roles and "rating" in guessed:

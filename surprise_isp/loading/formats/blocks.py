@@ -34,8 +34,6 @@ class TextBlocks:
         self._n_bytes = 0
         self._rest = self._whole_lines()
         self.first = next(self._rest, b"")
-        if not self.first.strip():
-            raise ValueError("the file is empty.")
         if self.first[:200].count(b"\0") > len(self.first[:200]) // 4:
             raise ValueError(f"it is not text, or not in UTF-8. {_NAME_IT}")
 

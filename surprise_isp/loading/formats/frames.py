@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..detection.names import count_known
-from ..table import SAMPLE_ROWS, Roles, Source, Table, require_room
+from ..table import SAMPLE_ROWS, Roles, Source, Table, empty_table, require_room
 
 
 def _table(
@@ -133,7 +133,7 @@ def open_columns(name: str, columns: Mapping[Any, Any]) -> Table:
 
 def _open_rows(rows: list[Any]) -> Table:
     if not rows:
-        raise ValueError("Found no ratings: the list is empty.")
+        return empty_table("The list")
     if all(isinstance(row, Mapping) for row in rows):
         keys = {key: None for row in rows for key in row}
         return open_columns("The list", {key: [row.get(key) for row in rows] for key in keys})

@@ -19,7 +19,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from ..read_options import ReadOptions
-from ..table import Roles, Source, Table, joined
+from ..table import Roles, Source, Table, empty_table, joined
 from .blocks import TextBlocks
 from .delimited import open_text
 from .frames import open_columns, open_feather, open_frame, open_parquet
@@ -140,6 +140,8 @@ def _open_stream(name: str, file: IO[bytes], wanted: ReadOptions, stack: ExitSta
         else:
             refuse_other_formats(start)
             blocks = TextBlocks(name, stream, wanted.encoding, lambda: size and file.tell() / size)
+            if not blocks.first.strip():
+                return empty_table(name)
             if re.match(rb"""\s*\{\s*["']""", blocks.first):
                 from .json_lines import open_json_lines
 
