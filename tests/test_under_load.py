@@ -4,13 +4,14 @@ import os
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from surprise_isp import ISP, ISPPlus
-from surprise_isp.runtime import memory
+from surprise_isp.runtime import memory, threads
 
+from .racing import seen_during
 from .samples import worked_example
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs forks and signals")
@@ -28,14 +29,9 @@ def test_each_call_sees_one_model_through_updates(make, data):
     allowed = [calls(twin), *(calls(twin.update(**change)) for change in changes)]
     calls(algo)
 
-    def serve():
-        while not updates.done():
-            assert all(found in each for found, *each in zip(calls(algo), *allowed, strict=True))
-
-    with ThreadPoolExecutor(4) as pool:
-        updates = pool.submit(lambda: [algo.update(**change) for change in changes])
-        for server in [pool.submit(serve) for _ in range(3)]:
-            server.result()
+    seen = seen_during(lambda change: algo.update(**change), changes, lambda: calls(algo))
+    for results in seen:
+        assert all(found in each for found, *each in zip(results, *allowed, strict=True))
     assert calls(algo) == allowed[-1]
 
 
@@ -71,6 +67,97 @@ assert [os.waitpid(child, 0)[1] for child in statuses] == [0] * 12
 @posix
 def test_a_fork_during_a_first_list_leaves_a_working_child():
     subprocess.run([sys.executable, "-W", "ignore", "-c", FORKING], check=True)
+
+
+SLOW_IMPORT = """
+import os, signal, sys, threading, time
+from surprise_isp import ISP, make_ratings
+
+algo = ISP().fit(make_ratings(30, 30, 300, times=True).build_full_trainset())
+began = threading.Event()
+
+class Slow:
+    # Finders run under the interpreter's own lock, which a fork waits for. Loaders do not.
+    def find_spec(self, name, path, target=None):
+        if not began.is_set() and (spec := sys.meta_path[-1].find_spec(name, path)):
+            run = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (began.set(), time.sleep(0.2), run(module))
+            return spec
+
+sys.meta_path = [Slow(), *(each for each in sys.meta_path if "PathFinder" not in repr(each))] + [
+    each for each in sys.meta_path if "PathFinder" in repr(each)
+]
+call = lambda: {call}
+thread = threading.Thread(target=call)
+thread.start()
+assert began.wait(30)
+if (child := os.fork()) == 0:
+    signal.alarm(20)
+    call()
+    os._exit(0)
+thread.join()
+assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+@posix
+@pytest.mark.parametrize(
+    "call",
+    [
+        'algo.update([("1", "2", 3)])',
+        'algo.recommend(history={"1": (5, "3 May 2023")}, rank_by="estimate")',
+    ],
+)
+def test_a_fork_during_a_first_import_leaves_a_working_child(call):
+    script = SLOW_IMPORT.format(call=call)
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True)
+
+
+CAPPED = """
+import os, psutil, resource, signal, sys
+from surprise_isp import ISP, make_ratings
+
+algo, statuses = ISP().fit(make_ratings(300, 400, 9000).build_full_trainset()), []
+for spare in (20, 110, 140, 175, 260, 100_000):
+    if (child := os.fork()) == 0:
+        cap = psutil.Process().memory_info().vms + spare * 2**20
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        signal.alarm(20)
+        try:
+            algo.recommend("1")
+        except MemoryError:
+            os._exit(12)
+        os._exit(0)
+    statuses.append(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+assert set(statuses) == {0, 12}, statuses
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+def test_a_first_list_under_any_memory_cap_is_made_or_refused():
+    subprocess.run([sys.executable, "-W", "ignore", "-c", CAPPED], check=True)
+
+
+def test_a_process_that_may_not_read_its_own_environment(monkeypatch, data):
+    def denied(process):
+        raise psutil.AccessDenied
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr(psutil.Process, "environ", denied)
+    monkeypatch.setattr(threads, "_started_with", threads._started_with.__wrapped__)
+    assert ISP().fit(data.build_full_trainset()).recommend("3")
+
+
+@posix
+def test_sigterm_ends_a_writer_that_is_immune_to_it(tmp_path):
+    """Process 1 is spared any signal that it has no handler for."""
+    script = (
+        "import os, signal, time; from surprise_isp.runtime.files import replacing\n"
+        "signal.raise_signal = lambda number: None\n"
+        "with replacing('model'): os.kill(os.getpid(), signal.SIGTERM); time.sleep(0.5)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 143
+    assert not list(tmp_path.iterdir())
 
 
 @posix

@@ -69,6 +69,8 @@ def _before_termination(clean_up: Callable[[], None]) -> Iterator[None]:
         clean_up()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTERM)
+        # Process 1 of a container survives that, and would write on to a file that is gone.
+        os._exit(128 + signal.SIGTERM)
 
     signal.signal(signal.SIGTERM, terminate)
     try:

@@ -1,5 +1,6 @@
 """Dense algebra whose result no thread count changes."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .forking import at_fork
+from .memory import require_address_space
+
+# OpenBLAS maps a buffer for each of its own threads as it loads, and for each thread that calls it.
+# Where `ulimit -v` denies one, it tries again for ever. These sizes include the thread's stack.
+_BYTES_PER_THREAD = 48 * 2**20
+# For SciPy's libraries, or for what other threads allocate between our check and the buffer.
+_SPARE_BYTES = 80 * 2**20
 
 
 class _Users:
@@ -33,9 +41,17 @@ at_fork(
 )
 
 
+def _openblas_threads() -> int:
+    """How many SciPy's OpenBLAS will start: as many as NumPy's did."""
+    counts = (library["num_threads"] for library in _libraries(False).info())
+    return int(max(counts, default=1))
+
+
 @cache
 def _libraries(with_scipy: bool) -> Any:
     if with_scipy:
+        n_threads = 0 if "scipy.linalg" in sys.modules else _openblas_threads()
+        require_address_space(_SPARE_BYTES + n_threads * _BYTES_PER_THREAD, "Loading SciPy")
         import scipy.linalg  # noqa: F401 - loads its own BLAS, which is to be limited too
     from threadpoolctl import ThreadpoolController
 
@@ -57,9 +73,11 @@ def _taking_control() -> Iterator[None]:
 def one_blas_thread(with_scipy: bool = False) -> Iterator[None]:
     """BLAS sums in an order that depends on its number of threads, so it gets one."""
     with _users.changed:
+        libraries = _libraries(with_scipy)
+        require_address_space(_SPARE_BYTES + (_users.count + 1) * _BYTES_PER_THREAD, "OpenBLAS")
         # Every thread sets the limit, since under OpenMP each has its own.
         with _taking_control():
-            _users.limiters.append(_libraries(with_scipy).limit(limits=1))
+            _users.limiters.append(libraries.limit(limits=1))
         _users.count += 1
     try:
         yield

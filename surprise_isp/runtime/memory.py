@@ -1,5 +1,6 @@
 """Refuses a job that cannot fit in memory, before the system kills the process for it."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +9,9 @@ from pathlib import Path
 import psutil
 
 from .dask_worker import current_worker
+
+if sys.platform == "linux":
+    import resource
 
 # Asking the system takes longer than allocating this much.
 _ALWAYS_FITS = 32 * 2**20
@@ -34,18 +38,23 @@ def _group_rooms() -> Iterator[int]:
                     yield int((folder / limit).read_text()) - int(used[usage])
 
 
+def _address_space_room() -> float:
+    """What `ulimit -v` leaves."""
+    if sys.platform != "linux":
+        return math.inf
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return (
+        math.inf if limit == resource.RLIM_INFINITY else limit - psutil.Process().memory_info().vms
+    )
+
+
 def available_bytes() -> int:
     """The least that the machine, a container, a Dask worker's limit and `ulimit -v` leave."""
-    process = psutil.Process()
-    rooms = [psutil.virtual_memory().available, *_group_rooms()]
-    if sys.platform == "linux":
-        limit, _ = process.rlimit(psutil.RLIMIT_AS)
-        if limit != psutil.RLIM_INFINITY:
-            rooms.append(limit - process.memory_info().vms)
+    rooms = [psutil.virtual_memory().available, *_group_rooms(), _address_space_room()]
     if (worker := current_worker()) is not None and worker.memory_manager.memory_limit:
         limit = int(_DASK_SHARE * worker.memory_manager.memory_limit)
-        rooms.append(limit - process.memory_info().rss)
-    return max(0, min(rooms))
+        rooms.append(limit - psutil.Process().memory_info().rss)
+    return int(max(0, min(rooms)))
 
 
 def format_bytes(size: float) -> str:
@@ -59,7 +68,17 @@ def format_bytes(size: float) -> str:
 def require_memory(size: int, purpose: str, advice: str = "") -> None:
     """Raises MemoryError, naming both sizes, unless `size` more bytes are available."""
     if size > _ALWAYS_FITS and size > (available := available_bytes()):
-        raise MemoryError(
-            f"{purpose} needs {format_bytes(size)} of memory, and {format_bytes(available)} "
-            f"is available. {advice}".rstrip()
-        )
+        raise _refusal(size, available, purpose, advice)
+
+
+def require_address_space(size: int, purpose: str) -> None:
+    """The same for memory that is mapped but hardly touched, which only `ulimit -v` counts."""
+    if size > (room := _address_space_room()):
+        raise _refusal(size, max(0, room), purpose, "Raise the limit that ulimit -v sets.")
+
+
+def _refusal(size: int, available: float, purpose: str, advice: str) -> MemoryError:
+    return MemoryError(
+        f"{purpose} needs {format_bytes(size)} of memory, and {format_bytes(available)} "
+        f"is available. {advice}".rstrip()
+    )

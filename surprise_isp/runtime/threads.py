@@ -16,6 +16,7 @@ import psutil
 
 from . import dask_worker
 from .forking import at_fork
+from .memory import require_address_space
 
 _T = TypeVar("_T")
 
@@ -25,6 +26,7 @@ _FIRST_BLOCK = 5
 _SHARE = "OMP_NUM_THREADS"
 # Work that ends sooner than this is not worth starting a thread for.
 _ALONE_SECONDS = 0.0005
+_STACK_BYTES = 2**24
 
 # One entry per call in progress: how many threads it runs.
 _running: list[int] = []
@@ -38,7 +40,11 @@ def _cores() -> int:
 
 @cache
 def _started_with(name: str) -> str | None:
-    return psutil.Process().environ().get(name)
+    try:
+        return psutil.Process().environ().get(name)
+    except psutil.AccessDenied:
+        # A process that has dropped its privileges may not read its own /proc entry.
+        return None
 
 
 def _share() -> int:
@@ -61,6 +67,7 @@ def default_threads() -> int:
 
 @contextmanager
 def _occupy(n_threads: int) -> Iterator[None]:
+    require_address_space(n_threads * _STACK_BYTES, f"Running {n_threads} threads")
     _running.append(n_threads)
     try:
         yield
