@@ -1,14 +1,14 @@
 """Fast neighbourhood recommenders for sparse ratings, as a scikit-surprise plugin."""
 
 from . import metrics
+from .algorithms.base import Recommender
 from .algorithms.catalog import load
+from .algorithms.fitted import NotFittedError
 from .algorithms.isp import ISP, ISPZ
 from .algorithms.knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .algorithms.plus import ISPPlus
 from .algorithms.popular import MostPopular, Trending
-from .algorithms.recommender import Recommender
 from .algorithms.rpa import RPA
-from .algorithms.state import NotFittedError
 from .algorithms.wrapper import WithLists, with_lists
 from .data.dataset import ArrayDataset
 from .data.folds import KFold, TimeSplit
@@ -22,6 +22,7 @@ from .loading.load import load_ratings
 from .output.list_frame import recommendation_frame
 from .output.lists import write_recommendations
 from .persistence.archive import ModelFileError
+from .persistence.pickles import unpickle as unpickle
 from .recommend.lister import Reason
 from .recommend.records import Explanation, Recommendation, Similar, Term
 from .similarity.custom.profiles import Profile

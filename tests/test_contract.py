@@ -15,6 +15,7 @@ from surprise_isp import NotFittedError
 from surprise_isp.runtime import memory
 
 from .algorithms import every_algorithm
+from .racing import seen_during
 from .samples import SCALES, all_pairs, random_rows, random_trainset, trainset_of
 
 pytestmark = every_algorithm
@@ -128,10 +129,8 @@ def test_a_call_during_refits_sees_one_model(make, fold):
         return algo.predict("3", "5"), algo.recommend("3"), algo.explain("3", "5").terms
 
     allowed, algo = [calls(make().fit(each)) for each in trainsets], make().fit(trainsets[0])
-    with ThreadPoolExecutor(1) as pool:
-        refits = pool.submit(lambda: [algo.fit(trainsets[n % 2]) for n in range(8)])
-        while not refits.done():
-            assert all(found in pair for found, *pair in zip(calls(algo), *allowed, strict=True))
+    for results in seen_during(algo.fit, trainsets * 2, lambda: calls(algo), n_readers=1):
+        assert all(found in pair for found, *pair in zip(results, *allowed, strict=True))
 
 
 def test_an_edited_scale_reaches_every_call(make, fold, tmp_path):
@@ -260,6 +259,15 @@ def test_use_before_fit_says_so(make):
 def test_bad_ratings_are_refused(make, rows, message):
     with pytest.raises(ValueError, match=message):
         make().fit(trainset_of(rows, (1, 5)))
+
+
+@pytest.mark.parametrize("inner", [10**8, -2, 1, 0.5, "0"])
+@pytest.mark.parametrize("side", ["users", "items"])
+def test_a_trainset_with_a_wrong_inner_id_is_refused(make, side, inner):
+    trainset = trainset_of([("a", "a", 3), ("b", "b", 4)])
+    getattr(trainset, f"_raw2inner_id_{side}")["a"] = inner
+    with pytest.raises(ValueError, match=f"2 {side} must have the inner ids 0 to 1"):
+        make().fit(trainset)
 
 
 def test_repeated_pairs_are_averaged_with_one_warning(make):

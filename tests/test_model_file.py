@@ -121,8 +121,8 @@ def test_foreign_and_newer_files(path):
         load(path)
     with pytest.raises(FileExistsError, match="not a model file"):
         ISP().fit(worked_example()).save(path)
-    archive.write_archive(path, {"format_version": 3}, {})
-    with pytest.raises(ModelFileError, match=r"version 3.*Upgrade"):
+    archive.write_archive(path, {"format_version": 4}, {})
+    with pytest.raises(ModelFileError, match=r"version 4.*Upgrade"):
         load(path)
 
 

@@ -1,5 +1,6 @@
 """What released versions stored keeps opening. Each fixture was written by its version."""
 
+import io
 import json
 import pickle
 import tarfile
@@ -7,14 +8,27 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from surprise import dump
+from surprise import SVD, dump
 
-from surprise_isp import ISPPlus, Reason, Recommendation, Similar, Term, load, make_ratings
+import surprise_isp
+from surprise_isp import (
+    ISP,
+    ISPPlus,
+    KNNBasic,
+    Reason,
+    Recommendation,
+    Similar,
+    Term,
+    TimeSplit,
+    load,
+    make_ratings,
+    with_lists,
+)
 from surprise_isp.algorithms.catalog import ALGORITHMS
 from surprise_isp.persistence.archive import read_archive
 
 from .samples import all_pairs
-from .users_code import Damped
+from .users_code import Damped, OwnBaselines, shared_share
 
 MODELS = Path(__file__).parent / "models"
 UNCHANGED = ["ISP", "ISPZ", "KNNBasic", "KNNWithMeans", "KNNWithZScore", "KNNBaseline"]
@@ -50,7 +64,7 @@ def test_large_version_1_files_open_whole(name, unpacked, tmp_path):
 
     algo.save(tmp_path / "again")
     (old, old_arrays), (new, new_arrays) = read_archive(path), read_archive(tmp_path / "again")
-    assert (old.pop("format_version"), new["format_version"]) == (1, 2)
+    assert (old.pop("format_version"), new["format_version"]) == (1, 3)
     assert old.items() <= new.items()
     for member in ("user_offsets", "user_items", "user_ratings", "item_users"):
         np.testing.assert_array_equal(new_arrays[member], old_arrays[member])
@@ -91,6 +105,19 @@ class TestDumpsOfVersion01:
         found, algo = dump.load(unpacked("version_1/dumps.tar.xz", "unfitted.dump"))
         assert [type(entry) for entry in found] == [Recommendation] * 3
         assert algo.fit(fold[0]).predict("1", "2").details["actual_k"] == 3
+
+    def test_a_dataset_and_results(self, unpacked):
+        data, (comparison, explanation, similar, folds) = (
+            pickle.loads(unpacked("version_1/others.tar.xz", name).read_bytes())
+            for name in ("dataset.pickle", "results.pickle")
+        )
+        assert "60 ratings" in repr(data)
+        assert data.raw_ratings == [
+            (f"u{n % 7}", f"i{n % 11}", 1 + n % 5, 10**9 + n) for n in range(60)
+        ]
+        assert len(list(folds.split(data))) == 3
+        assert "RMSE" in str(comparison)
+        assert (type(explanation.terms[0]), type(similar[0])) == (Term, Similar)
 
 
 @pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot open NumPy 2's pickles")
@@ -165,3 +192,38 @@ class TestDumpsOfVersion02:
         tuning = stored("tuning.pickle")
         assert tuning.best_params == expected["best_params"]
         assert "RMSE" in str(tuning)
+
+
+class Relocating(pickle.Unpickler):
+    """Finds nothing of ours but the one stable function, as after any later move."""
+
+    def find_class(self, module, name):
+        if module.startswith("surprise_isp"):
+            assert (module, name) == ("surprise_isp", "unpickle")
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *ALGORITHMS.values(),
+        lambda: Damped(0.5),
+        lambda: OwnBaselines(sim_options={"name": "pearson_baseline"}),
+        lambda: KNNBasic(sim_options={"name": shared_share}),
+        lambda: with_lists(SVD(n_factors=2)),
+        lambda: with_lists(ISP()),
+    ],
+)
+def test_a_pickle_of_today_names_one_function(make):
+    trainset, testset = next(TimeSplit().split(make_ratings(60, 50, 900, seed=2, times=True)))
+    algo = make().fit(trainset)
+    lists = list(algo.recommend_all(3))
+    opened = Relocating(io.BytesIO(pickle.dumps(algo))).load()
+    assert type(opened) is type(algo)
+    assert opened.test(testset) == algo.test(testset)
+    assert list(opened.recommend_all(3)) == lists
+
+
+def test_a_newer_pickle_asks_for_an_upgrade():
+    with pytest.raises(ValueError, match=r"version 4.*Upgrade"):
+        surprise_isp.unpickle("ISP", 4, {})

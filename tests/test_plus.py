@@ -175,7 +175,7 @@ def test_no_thread_count_changes_the_blend():
 def test_a_large_batch_is_scored_in_parts(fold, monkeypatch):
     algo = ISPPlus().fit(fold[0])
     expected = algo.test(fold[1])
-    monkeypatch.setattr("surprise_isp.blend.estimates._PAIRS_AT_ONCE", 100)
+    monkeypatch.setattr("surprise_isp.blend.model._PAIRS_AT_ONCE", 100)
     assert algo.test(fold[1]) == expected
 
 

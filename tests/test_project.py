@@ -32,8 +32,6 @@ from .conftest import builtin
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = Path(surprise_isp.__file__).parent
-# A class method that calls its own class's hooks on a new instance.
-INHERITED = {"saving.py": {"_fit_options", "_adopt", "_state_of"}}
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -53,14 +51,14 @@ def test_imports_follow_the_documented_layers():
 
 def test_no_module_uses_anothers_private_names():
     """A private attribute is reached through `self`, or within the module that defines it."""
-    public = {"_fields", "_replace", "_getframe"}
+    public = {"_fields", "_replace", "_getframe", "_current_frames", "_exit"}
     for path in PACKAGE.rglob("*.py"):
         text = path.read_text("utf-8")
         own = set(re.findall(r"(?:def |self\.|^\s*)(_\w+)", text, re.M)) | public
         code = re.sub(r"^\s*from \S+|\".*\"", "", text, flags=re.M)
         used = re.findall(r"(?<!self)(?<!cls)(?<!super\(\))(?<=[\w)\]])\.(_[a-zA-Z]\w*)", code)
         imported = re.findall(r"^ import .*?\b(_[a-zA-Z]\w*)", code, re.M)
-        assert {*used, *imported} <= own | INHERITED.get(path.name, set()), path
+        assert {*used, *imported} <= own, path
 
 
 def examples(page):

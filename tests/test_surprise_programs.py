@@ -137,3 +137,15 @@ def test_ids_added_to_a_trainset_after_the_fit_stay_unknown(on_arrays, data, fol
     algo = surprise_isp.ISP().fit(trainset)
     trainset._raw2inner_id_users["late"] = 10**8
     assert algo.test([("late", "1", 3), ("1", "1", 3)])[0].details["was_impossible"]
+
+
+@pytest.mark.parametrize("rank_by", ["relevance", "estimate"])
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+def test_lists_refuse_estimates_that_are_not_finite(value, rank_by, fold):
+    class Diverged(AlgoBase):
+        def estimate(self, u, i):
+            return value
+
+    algo = surprise_isp.with_lists(Diverged()).fit(fold[0])
+    with pytest.raises(ValueError, match=f"Diverged estimates {value} for user '3'"):
+        algo.recommend("3", rank_by=rank_by)

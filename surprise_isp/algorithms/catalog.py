@@ -1,12 +1,13 @@
 """Our algorithms by name."""
 
 from ..persistence.model_file import read_model
+from ..persistence.pickles import pickle_by_name
 from ..runtime.files import StrPath
+from .base import Recommender
 from .isp import ISP, ISPZ
 from .knn import KNNBaseline, KNNBasic, KNNWithMeans, KNNWithZScore
 from .plus import ISPPlus
 from .popular import MostPopular, Trending
-from .recommender import Recommender
 from .rpa import RPA
 
 ALGORITHMS: dict[str, type[Recommender]] = {
@@ -24,6 +25,8 @@ ALGORITHMS: dict[str, type[Recommender]] = {
         Trending,
     )
 }
+for _name, _algorithm in ALGORITHMS.items():
+    pickle_by_name(_name, _algorithm)
 
 
 def load(path: StrPath) -> Recommender:

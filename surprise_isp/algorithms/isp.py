@@ -9,10 +9,10 @@ from ..scoring.isp.global_neighbours import SubstitutingNeighbourhood
 from ..scoring.isp.substitutes import SubstituteIndex
 from ..scoring.neighbourhood import Neighbourhood
 from ..similarity.registry import MeasureChoice
-from . import attributes
-from .docstrings import with_arguments_of
+from . import surprise_compat
+from .base import with_arguments_of
+from .fitted import FittedState
 from .k_nearest import KNearest
-from .state import FittedState, Model
 
 Substitute = str | Mapping[str, Any] | None
 
@@ -56,26 +56,18 @@ class ISP(KNearest):
         super().__init__(sim_options, bsl_options, n_threads, cache_mb, verbose)
         self.k, self.min_k = k, min_k
         self.substitute = dict(substitute) if isinstance(substitute, Mapping) else substitute
-        self._checked_ks()
-        self._fit_options(self._overrides("compute_similarities"))
-        _parse_substitute(substitute)
+        self._fit_options(surprise_compat.overrides(self, "compute_similarities"))
 
-    def _learn(self, model: Model) -> MeasureChoice | None:
-        return _parse_substitute(self.substitute)
-
-    def _stored_options(self, state: FittedState) -> dict[str, Any]:
-        choice = state.model.learned
-        return super()._stored_options(state) | {"substitute": choice and choice.as_dict()}
-
-    def _other_side_measure(self, model: Model) -> MeasureChoice:
-        return model.learned or model.options.measure
+    def _own_options(self) -> dict[str, Any]:
+        choice = _parse_substitute(self.substitute)
+        return super()._own_options() | {"substitute": choice and choice.as_dict()}
 
     def _neighbourhood(self, state: FittedState, ks: Sequence[int], min_k: int) -> Neighbourhood:
         model = state.model
-        oriented, choice = model.oriented, model.learned
+        oriented, choice = model.oriented, model.options.substitute
         index = SubstituteIndex(choice.build(oriented.flipped())) if choice else None
         rule = rules.mean_centred(oriented.x.means, min_k, falls_back=False)
-        measure = attributes.measure_of(state)
+        measure = surprise_compat.measure_of(state)
         return SubstitutingNeighbourhood(index, measure, oriented.y_side, rule, ks, model.cache)
 
 

@@ -4,26 +4,29 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, ClassVar
 
 from surprise import AlgoBase, Prediction
 
 from ..runtime import checks
 from ..scoring.engine import Engine
-from .predictor import as_predictions
-from .recommender import Recommender
-from .state import FittedState
+from .base import Recommender
+from .fitted import FitOptions, FittedState
+from .predicting import as_predictions
+from .surprise_compat import overrides, predicts_its_own_way
 
 
 class KNearest(Recommender):
+    _LIVE_OPTIONS: ClassVar[tuple[str, ...]] = ("k", "min_k")
+
     k: int
     min_k: int
 
     @abstractmethod
     def _neighbourhood(self, state: FittedState, ks: Sequence[int], min_k: int) -> Engine: ...
 
-    def _live_options(self) -> tuple[Any, ...]:
-        return self.k, self.min_k
+    def _own_options(self) -> dict[str, Any]:
+        return dict(zip(("k", "min_k"), self._checked_ks(), strict=True))
 
     def _checked_ks(self) -> tuple[int, int]:
         k = checks.whole_number("k", self.k, 1)
@@ -33,11 +36,8 @@ class KNearest(Recommender):
         k, min_k = self._checked_ks()
         return self._neighbourhood(state, [k], min_k)
 
-    def _stored_options(self, state: FittedState) -> dict[str, Any]:
-        fitted, (k, min_k) = state.model.options, self._checked_ks()
-        return super()._stored_options(state) | {
-            "k": k,
-            "min_k": min_k,
+    def _stored_options(self, fitted: FitOptions) -> dict[str, Any]:
+        return super()._stored_options(fitted) | {
             "sim_options": fitted.measure.as_dict() | {"user_based": fitted.user_based},
             "bsl_options": asdict(fitted.baselines),
         }
@@ -45,7 +45,7 @@ class KNearest(Recommender):
     def test_each_k(self, testset: Iterable[Any], ks: Iterable[int]) -> Iterator[list[Prediction]]:
         """What `test` would return for each k in turn, from one pass over the similarities."""
         rows, wanted = list(testset), [checks.whole_number("k", k, 1) for k in ks]
-        if self._predicts_its_own_way() or self._overrides("test"):
+        if predicts_its_own_way(self) or overrides(self, "test"):
             return test_by_assigning_k(self, rows, wanted)
         if not wanted:
             return iter(())

@@ -11,10 +11,10 @@ from ..scoring.isp.global_neighbours import GlobalNeighbourhood
 from ..scoring.knn.rated import RatedNeighbourhood
 from ..scoring.neighbourhood import Neighbourhood
 from ..scoring.rules import RuleFactory
-from . import attributes
-from .docstrings import with_arguments_of
+from .base import with_arguments_of
+from .fitted import FittedState
 from .k_nearest import KNearest
-from .state import FitOptions, FittedState
+from .surprise_compat import Attribute, baselines_of, measure_of, value_of, vector_of, y_side_of
 
 _T = TypeVar("_T")
 
@@ -38,12 +38,13 @@ class KNN(KNearest):
     """
 
     _SIM_DEFAULTS: ClassVar = {"name": "msd", "user_based": True}
+    _LIVE_OPTIONS = ("k", "min_k", "neighborhood")
 
     neighborhood = "rated"
-    n_x = attributes.Attribute()
-    n_y = attributes.Attribute()
-    xr = attributes.Attribute()
-    yr = attributes.Attribute()
+    n_x = Attribute()
+    n_y = Attribute()
+    xr = Attribute()
+    yr = Attribute()
 
     @checks.surprises_keywords
     def __init__(
@@ -60,26 +61,20 @@ class KNN(KNearest):
     ) -> None:
         super().__init__(sim_options, bsl_options, n_threads, cache_mb, verbose)
         self.k, self.min_k, self.neighborhood = k, min_k, neighborhood
-        self._checked_ks()
-        self._is_global()
+        self._own_options()
 
     @abstractmethod
     def _rule(self, state: FittedState, min_k: int) -> RuleFactory: ...
 
-    def _is_global(self) -> bool:
-        return checks.one_of("neighborhood", self.neighborhood, ("rated", "global")) == "global"
-
-    def _live_options(self) -> tuple[Any, ...]:
-        return self.k, self.min_k, self.neighborhood
+    def _own_options(self) -> dict[str, Any]:
+        checks.one_of("neighborhood", self.neighborhood, ("rated", "global"))
+        return super()._own_options() | {"neighborhood": self.neighborhood}
 
     def _neighbourhood(self, state: FittedState, ks: Sequence[int], min_k: int) -> Neighbourhood:
-        kind = GlobalNeighbourhood if self._is_global() else RatedNeighbourhood
-        measure, y = attributes.measure_of(state), attributes.y_side_of(state)
+        is_global = self._own_options()["neighborhood"] == "global"
+        kind = GlobalNeighbourhood if is_global else RatedNeighbourhood
+        measure, y = measure_of(state), y_side_of(state)
         return kind(measure, y, self._rule(state, min_k), ks, state.model.cache)
-
-    def _stored_options(self, state: FittedState) -> dict[str, Any]:
-        neighborhood = "global" if self._is_global() else "rated"
-        return super()._stored_options(state) | {"neighborhood": neighborhood}
 
     def switch(self, u_stuff: _T, i_stuff: _T) -> tuple[_T, _T]:
         """Orders a (user, item) pair as (x, y), where x is the compared side."""
@@ -101,10 +96,10 @@ class KNNWithMeans(KNN):
     With `user_based` False, it starts from the item's mean.
     """
 
-    means = attributes.Attribute()
+    means = Attribute()
 
     def _rule(self, state: FittedState, min_k: int) -> RuleFactory:
-        return rules.mean_centred(attributes.vector_of(state, "means"), min_k, falls_back=True)
+        return rules.mean_centred(vector_of(state, "means"), min_k, falls_back=True)
 
 
 @with_arguments_of(KNN)
@@ -114,13 +109,13 @@ class KNNWithZScore(KNN):
     With `user_based` False, the mean and the standard deviation are the item's.
     """
 
-    means = attributes.Attribute()
-    sigmas = attributes.Attribute()
-    overall_sigma = attributes.Attribute()
+    means = Attribute()
+    sigmas = Attribute()
+    overall_sigma = Attribute()
 
     def _rule(self, state: FittedState, min_k: int) -> RuleFactory:
-        means, sigmas = (attributes.vector_of(state, name) for name in ("means", "sigmas"))
-        return rules.z_scored(means, sigmas, attributes.value_of(state, "overall_sigma"), min_k)
+        means, sigmas = (vector_of(state, name) for name in ("means", "sigmas"))
+        return rules.z_scored(means, sigmas, value_of(state, "overall_sigma"), min_k)
 
 
 @with_arguments_of(KNN)
@@ -129,6 +124,8 @@ class KNNBaseline(KNN):
 
     An unknown user or item gets the global mean plus the known side's bias.
     """
+
+    _USES_BASELINES = True
 
     @checks.surprises_keywords
     def __init__(
@@ -171,7 +168,4 @@ class KNNBaseline(KNN):
         self.bu, self.bi = self.switch(self.bx, biases)
 
     def _rule(self, state: FittedState, min_k: int) -> RuleFactory:
-        return rules.baseline_centred(state.model.oriented, attributes.baselines_of(state), min_k)
-
-    def _uses_baselines(self, options: FitOptions) -> bool:
-        return True
+        return rules.baseline_centred(state.model.oriented, baselines_of(state), min_k)

@@ -1,34 +1,31 @@
 """ISPPlus."""
 
-import copy
-from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from surprise.utils import get_rng
 
-from ..blend.estimates import Blend, BlendEngine
+from ..blend.estimates import BlendEngine
 from ..blend.features import FeatureSource, UserFeatures, residuals_of
-from ..blend.folding import folded
 from ..blend.learning import Learner, n_steps
-from ..blend.stored import pack_blend, unpack_blend
+from ..blend.model import Blend
 from ..blend.terms import TERMS
 from ..data.baselines import BaselineOptions
-from ..data.changes import Change
 from ..recommend.liking import BY_TASTE
+from ..recommend.ranking import Ranker
 from ..runtime import checks
-from ..runtime.arrays import Arrays, Floats
+from ..runtime.arrays import Floats
 from ..runtime.memory import require_memory
 from ..runtime.progress import progress_bar
-from . import attributes
-from .recommender import Recommender
-from .state import FittedState, Model
+from . import surprise_compat
+from .base import Recommender
+from .fitted import FitOptions, FittedState, Model
 
 _BYTES_PER_RATING, _BYTES_PER_ID = 100, 1600
 _BSL_OPTIONS = {"reg_u": 5, "reg_i": 3}
 
 
-class _ReadOnlyMatrix(attributes.Matrix):
+class _ReadOnlyMatrix(surprise_compat.Matrix):
     """No one matrix drives the blend."""
 
     def read(self, algo: Any) -> Floats:
@@ -58,8 +55,7 @@ class ISPPlus(Recommender):
 
     _SIM_DEFAULTS: ClassVar = {"name": "pearson_baseline", "user_based": False}
     _TERMS: ClassVar[tuple[str, ...]] = TERMS
-
-    _LIKING = BY_TASTE
+    _LEARNS = Blend
 
     progress = False
     sim = _ReadOnlyMatrix()
@@ -89,33 +85,18 @@ class ISPPlus(Recommender):
             options = model.options.baselines, seed, self.n_threads, advance
             return Learner(ratings, self._TERMS, *options).learn(model.oriented)
 
-    def _relearn(self, learned: Blend, model: Model) -> Blend:
-        return self._learn(model)
-
-    def _fold_in(self, learned: Blend, model: Model, change: Change) -> Blend:
-        factors = folded(learned.factors, change, model.oriented, self.n_threads)
-        return replace(learned, factors=factors)
-
-    def _stored_options(self, state: FittedState) -> dict[str, Any]:
-        if state.model.options.baselines != BaselineOptions.parse(_BSL_OPTIONS):
+    def _stored_options(self, fitted: FitOptions) -> dict[str, Any]:
+        if fitted.baselines != BaselineOptions.parse(_BSL_OPTIONS):
             raise ValueError("its bsl_options were changed")
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
-        return super()._stored_options(state) | {"random_state": seed}
+        return super()._stored_options(fitted) | {"random_state": seed}
 
-    def _stored_arrays(self, model: Model) -> Arrays:
-        return pack_blend(model.learned)
-
-    def _restore(self, model: Model, arrays: Arrays) -> Blend:
-        if "blend_weights" in arrays:
-            return unpack_blend(arrays, len(model.ratings.items))
-        # An older file is learned again, and must give the same model each time that it opens.
-        seeded = copy.copy(self)
-        seeded.random_state = self.random_state or 0
-        return seeded._learn(model)
+    def _build_ranker(self, model: Model) -> Ranker:
+        return Ranker(model.ratings, model.lists, BY_TASTE)
 
     def _build_engine(self, state: FittedState) -> BlendEngine:
         model = state.model
-        oriented, unit, blend = model.oriented, model.ratings.unit, model.learned
+        oriented, unit, blend = model.oriented, model.ratings.unit, cast(Blend, model.learned)
         source = FeatureSource(
             oriented, residuals_of(oriented, unit), blend.factors, unit, model.cache
         )

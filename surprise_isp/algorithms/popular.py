@@ -7,8 +7,8 @@ from ..recommend.picker import Picker
 from ..recommend.ranking import PopularityRanker, Ranker
 from ..runtime import checks
 from ..scoring.item_means import ItemMeanEngine
-from .recommender import Recommender
-from .state import FittedState, Model
+from .base import Recommender
+from .fitted import FittedState, Model
 
 _SECONDS_A_DAY = 86_400
 
@@ -61,13 +61,13 @@ class Trending(MostPopular):
     ) -> None:
         super().__init__(n_threads=n_threads, cache_mb=cache_mb, verbose=verbose)
         self.half_life_days = half_life_days
-        self._checked_days()
+        self._own_options()
 
-    def _checked_days(self) -> float | None:
+    def _own_options(self) -> dict[str, Any]:
         days = self.half_life_days
-        return None if days is None else checks.positive("half_life_days", days)
+        return {"half_life_days": None if days is None else checks.positive("half_life_days", days)}
 
-    def _learn(self, model: Model) -> float | None:
+    def _learn(self, model: Model) -> None:
         times = model.ratings.times
         if times is None or not times.shared_present:
             raise ValueError(
@@ -75,15 +75,11 @@ class Trending(MostPopular):
                 "a time column by load_ratings, and use build_full_trainset() or TimeSplit() "
                 "(--split time); random and per-user folds have no present."
             )
-        return self._checked_days()
-
-    def _stored_options(self, state: FittedState) -> dict[str, Any]:
-        return super()._stored_options(state) | {"half_life_days": state.model.learned}
 
     def _build_ranker(self, model: Model) -> Ranker:
-        timed = model.lists.get(use_time=True)
-        if model.learned is None:
+        timed, days = model.lists.get(use_time=True), model.options.own.get("half_life_days")
+        if days is None:
             return PopularityRanker(model.ratings, model.lists, timed=timed.popular)
-        counts = trend.recent_counts(timed.data, model.learned * _SECONDS_A_DAY)
+        counts = trend.recent_counts(timed.data, days * _SECONDS_A_DAY)
         picker = Picker.by_popularity(timed.data, counts)
         return PopularityRanker(model.ratings, model.lists, timed=picker)

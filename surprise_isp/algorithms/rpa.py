@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 from ..runtime import checks
 from ..scoring.engine import Engine
 from ..scoring.rpa.recursive import Recursion, RecursiveNeighbourhood
-from . import attributes
+from . import surprise_compat
+from .fitted import FittedState
 from .k_nearest import KNearest
-from .state import FittedState
 
 STRATEGIES = ("BS", "BS+", "SS", "CS", "CS+")
 # Each level can cost as much as predicting every missing rating.
@@ -41,6 +41,7 @@ class RPA(KNearest):
     """
 
     _SIM_DEFAULTS: ClassVar = {"name": "pcc", "user_based": True}
+    _LIVE_OPTIONS = ("k", "min_k", "strategy", "k_similar", "depth", "discount", "min_overlap")
 
     @checks.known_keywords
     def __init__(
@@ -62,19 +63,13 @@ class RPA(KNearest):
         super().__init__(sim_options, bsl_options, n_threads, cache_mb, verbose)
         self.k, self.min_k, self.strategy, self.k_similar = k, min_k, strategy, k_similar
         self.depth, self.discount, self.min_overlap = depth, discount, min_overlap
-        self._checked_ks()
-        self._checked_options()
-        self._fit_options(self._overrides("compute_similarities"))
+        self._fit_options(surprise_compat.overrides(self, "compute_similarities"))
 
-    def _live_options(self) -> tuple[Any, ...]:
-        own = self.strategy, self.k_similar, self.depth, self.discount, self.min_overlap
-        return *super()._live_options(), *own
-
-    def _checked_options(self) -> dict[str, Any]:
+    def _own_options(self) -> dict[str, Any]:
         if (depth := checks.whole_number("depth", self.depth, 0)) > MAX_DEPTH:
             raise ValueError(f"depth must be at most {MAX_DEPTH}, got {self.depth!r}.")
         strategy = self.strategy.upper() if isinstance(self.strategy, str) else self.strategy
-        return {
+        return super()._own_options() | {
             "strategy": checks.one_of("strategy", strategy, STRATEGIES),
             "k_similar": checks.whole_number("k_similar", self.k_similar, 1),
             "depth": depth,
@@ -84,11 +79,8 @@ class RPA(KNearest):
             "min_overlap": checks.whole_number("min_overlap", self.min_overlap, 0),
         }
 
-    def _stored_options(self, state: FittedState) -> dict[str, Any]:
-        return super()._stored_options(state) | self._checked_options()
-
     def _neighbourhood(self, state: FittedState, ks: Sequence[int], min_k: int) -> Engine:
-        options = self._checked_options()
+        options = self._own_options()
         strategy = options["strategy"]
         how = Recursion(
             takes_rated=strategy != "SS",
@@ -97,5 +89,5 @@ class RPA(KNearest):
             depth=options["depth"],
             discount=options["discount"],
         )
-        measure = attributes.measure_of(state)
+        measure = surprise_compat.measure_of(state)
         return RecursiveNeighbourhood(measure, how, ks, min_k, state.model.cache)

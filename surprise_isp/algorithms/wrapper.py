@@ -1,6 +1,7 @@
 """Our lists for any Surprise algorithm."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
@@ -9,14 +10,20 @@ from surprise import AlgoBase, Prediction, Trainset
 
 from ..data.ratings import Ratings
 from ..data.trainset import read_trainset
+from ..persistence.pickles import Plain, pickle_as, pickle_by_name
 from ..recommend.lister import Lister
 from ..recommend.methods import ListMethods
-from ..recommend.models import list_models
+from ..recommend.models import LearnedLists, ListModels
 from ..recommend.ranking import Ranker
+from ..recommend.stored import pack_lists, unpack_lists
 from ..runtime import checks
-from ..runtime.lazy import lazy, without_lazy
-from .predictor import estimates_by_predict
-from .state import NotFittedError
+from ..runtime._cache import CacheBudget
+from ..runtime.lazy import lazy
+from .fitted import NotFittedError
+from .predicting import estimates_by_predict
+
+# As much as our own classes keep by default.
+_CACHE_BYTES = 512 * 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +32,26 @@ class _Wrapped:
 
     algo: AlgoBase
     ratings: Ratings | None
+    learned_lists: Mapping[bool, LearnedLists] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return without_lazy(self)
+    def to_plain(self) -> Plain:
+        learned = self.ranker.models.learned() if self.ratings else {}
+        return {"algo": self.algo, "ratings": self.ratings, "learned": pack_lists(learned)}
+
+    @classmethod
+    def from_plain(cls, plain: Plain) -> "_Wrapped":
+        ratings = plain["ratings"]
+        return cls(
+            plain["algo"], ratings, ratings and unpack_lists(plain["learned"], len(ratings.items))
+        )
 
     @lazy
     def ranker(self) -> Ranker:
         if self.ratings is None:
             name = type(self.algo).__name__
             raise NotFittedError(f"This {name} with lists is not fitted: call fit(trainset).")
-        return Ranker(self.ratings, list_models(self.ratings, {}))
+        models = ListModels(self.ratings, self.learned_lists or {}, CacheBudget(_CACHE_BYTES))
+        return Ranker(self.ratings, models)
 
 
 class WithLists(AlgoBase, ListMethods):
@@ -109,6 +126,10 @@ class WithLists(AlgoBase, ListMethods):
 
     def compact_copy(self) -> "WithLists":
         return copy.copy(self)
+
+
+pickle_as("wrapped", _Wrapped, _Wrapped.to_plain, _Wrapped.from_plain)
+pickle_by_name("WithLists", WithLists)
 
 
 def with_lists(algo: AlgoBase, *, n_threads: int | None = None) -> WithLists:

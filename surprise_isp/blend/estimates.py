@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,20 +13,11 @@ from ..runtime.threads import run_blocks
 from ..scoring._scorer import RESULT
 from ..scoring.engine import UNCOUNTED, UNKNOWN_ITEM, UNKNOWN_USER, Contribution, Results
 from ._factors import ITEM_BIAS, influences
-from .factors import Factors
 from .features import UserFeatures
+from .model import Blend
 from .terms import LATENT, SIDES
 
 _PAIRS_AT_ONCE, _BYTES_PER_PAIR, _BYTES_PER_PAIR_AT_ONCE = 2**21, 50, 400
-
-
-@dataclass(frozen=True, eq=False)
-class Blend:
-    """`weights` has a row of gates for each feature, and `typical` each pool's usual weight."""
-
-    weights: Floats
-    typical: Floats
-    factors: Factors
 
 
 class BlendEngine:

@@ -135,7 +135,7 @@ def _singular_vectors(
     return vectors, strengths
 
 
-class _Side:
+class _Posterior:
     """The users or the items while they are learned. `features` predict the priors' means."""
 
     def __init__(
@@ -165,7 +165,7 @@ class _Side:
     def _weighted(self, chunk: slice) -> Any:
         return (self.features[chunk] * self._say[chunk]).T
 
-    def sweep(self, other: "_Side") -> None:
+    def sweep(self, other: "_Posterior") -> None:
         job = self.rows, other.factors, self.priors, self.penalties[None], self.noise, self.fixed
         run_blocks(partial(improve, *job, self.factors), self.rows.n_rows, self._n_threads)
         self.learn_prior()
@@ -209,8 +209,10 @@ def learn_factors(
     )
     of_items, _ = _singular_vectors(by_user, by_item, False, rng, n_threads)
     of_users = _mean_over(by_user, of_items, n_threads)
-    users = _Side(by_user, of_users, ITEM_BIAS, noise, n_threads)
-    items = _Side(by_item, _mean_over(by_item, of_users, n_threads), USER_BIAS, noise, n_threads)
+    users = _Posterior(by_user, of_users, ITEM_BIAS, noise, n_threads)
+    items = _Posterior(
+        by_item, _mean_over(by_item, of_users, n_threads), USER_BIAS, noise, n_threads
+    )
 
     if start is None:
         vectors, strengths = _singular_vectors(by_user, by_item, True, rng, n_threads)

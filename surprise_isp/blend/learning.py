@@ -12,21 +12,13 @@ from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Flags, Floats, Ids
-from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES
-from .estimates import Blend
 from .examples import Round, n_rounds, questions, rounds
 from .factors import N_MORE_SWEEPS, N_SWEEPS, Factors, learn_factors
 from .features import FeatureSource, UserFeatures, residuals_of
+from .model import Blend
 from .ridge import Examples, fit_weights
-from .terms import LATENT, POOL_TERMS
+from .terms import FEATURE_TERMS, POOL_TERMS, WEIGHTS_SHAPE
 
-# The term behind each feature; None for those of the profiles.
-_FEATURE_TERMS = [
-    *[None] * N_PROFILE_FEATURES,
-    *[LATENT] * N_LATENT_FEATURES,
-    *(term for term in POOL_TERMS for _ in range(FEATURES_PER_POOL)),
-]
-WEIGHTS_SHAPE = len(_FEATURE_TERMS), N_GATES
 # An example with a short history repeats a rating that is an example already.
 _SHORT_WEIGHT = 0.5
 _STRAY_WEIGHT, _MOST_LATEST = 0.02, 30
@@ -69,7 +61,7 @@ class Learner:
         if latest is None or not any(examples.weights.any() for examples in found):
             return Blend(weights, np.ones(len(POOL_TERMS)), factors)
         examples = Examples(*map(np.concatenate, zip(*found, strict=True)))
-        used = [term is None or term in self.terms for term in _FEATURE_TERMS]
+        used = [term is None or term in self.terms for term in FEATURE_TERMS]
         if not all(used):
             examples = examples._replace(features=examples.features[:, used])
         weights[used] = fit_weights(examples, self.n_threads)

@@ -9,6 +9,7 @@ from ..data._csr import CSR
 from ..data.oriented import Side
 from ..runtime.arrays import Floats
 from ..similarity.registry import MeasureChoice
+from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES
 from ._pools import Source
 
 
@@ -62,6 +63,13 @@ SIDES = ITEM_SIDE, USER_SIDE
 POOL_TERMS = [side.term_of(pool) for side in SIDES for pool in side.pools]
 LATENT = "latent"
 TERMS = (*dict.fromkeys(POOL_TERMS), LATENT)
+# The term behind each feature; None for those of the profiles.
+FEATURE_TERMS = [
+    *[None] * N_PROFILE_FEATURES,
+    *[LATENT] * N_LATENT_FEATURES,
+    *(term for term in POOL_TERMS for _ in range(FEATURES_PER_POOL)),
+]
+WEIGHTS_SHAPE = len(FEATURE_TERMS), N_GATES
 
 # With this many ratings, a user or an item is trusted halfway.
 _HALF_TRUSTED = 4

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from ..algorithms.base import Recommender
 from ..algorithms.catalog import ALGORITHMS
 from ..algorithms.plus import ISPPlus
-from ..algorithms.recommender import Recommender
 from ..persistence.archive import check_replaceable
 from ..runtime.display import printable
 from .algorithms import ALGO_HELP, build_algorithm

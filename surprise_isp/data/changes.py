@@ -28,6 +28,8 @@ class Change:
     added_users: Ids
     added_items: Ids
     added_values: Floats
+    # How many ratings were added or removed.
+    n_changed: int
 
     def new_items(self, n_old: int) -> Ids:
         """For each old item, its new inner id, or -1."""
@@ -35,8 +37,8 @@ class Change:
         return places_in(self.old_items, n_old + 1)[:-1]
 
 
-class _Side(NamedTuple):
-    """The users or the items. Those that are new are numbered after the old ones."""
+class _Edits(NamedTuple):
+    """The users' rows or the items', and their changes. New rows come after the old ones."""
 
     rows: CSR
     dropped: Flags
@@ -102,8 +104,8 @@ def changed(
         group(*gone, np.zeros(len(gone[0])), *shape),
         group(users, items, batch.ratings, *shape),
     )
-    by_user = _Side(old.by_user, *matching(old.by_user, pairs), added)
-    by_item = _Side(
+    by_user = _Edits(old.by_user, *matching(old.by_user, pairs), added)
+    by_item = _Edits(
         old.by_item,
         *matching(old.by_item, pairs.transposed()),
         group(items, users, batch.ratings, *shape[::-1]),
@@ -135,11 +137,12 @@ def changed(
         places_in(user_order, shape[0])[users],
         places_in(item_order, shape[1])[items],
         batch.ratings,
+        len(batch) + len(removed[0]),
     )
 
 
 def _orders(
-    old: Ratings, by_user: _Side, by_item: _Side, users: Ids, items: Ids
+    old: Ratings, by_user: _Edits, by_item: _Edits, users: Ids, items: Ids
 ) -> tuple[Ids, Ids, Ids | None]:
     """The users and the items that are left, by first appearance; and each rating's user."""
     user_order, item_order = (np.flatnonzero(s.sizes).astype(np.int32) for s in (by_user, by_item))

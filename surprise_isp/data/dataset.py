@@ -33,6 +33,9 @@ class ArrayDataset(DatasetAutoFolds):
     """
 
     scale_is_guessed = False
+    # For datasets that were pickled without them.
+    n_unrated: int = 0
+    origin: Origin | None = None
 
     def __init__(
         self,

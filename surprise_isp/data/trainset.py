@@ -1,6 +1,7 @@
 """Surprise trainsets: ours on arrays, and reading anyone's."""
 
 from collections import defaultdict
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,12 @@ class ArrayTrainset(Trainset):
 
     def knows_item(self, iid: Any) -> bool:
         return checked_inner_id(iid, self.n_items) >= 0
+
+
+def trainset_of(ratings: Ratings, clipping_scale: tuple[float, float] | None = None) -> Trainset:
+    trainset = ArrayTrainset(ratings)
+    trainset.rating_scale = clipping_scale or ratings.scale
+    return trainset
 
 
 def _python_entries(csr: CSR) -> Entries:
@@ -149,7 +156,15 @@ def _id_map(trainset: Trainset, kind: str) -> IdMap:
         built: IdMap = getattr(trainset.ratings, f"{kind}s")
         if name not in vars(trainset) or vars(trainset)[name] == built.inner_of:
             return built
-    return IdMap(kind, dict(getattr(trainset, name)))
+    inner_of = dict(getattr(trainset, name))
+    # Kernels index their arrays with these, unchecked.
+    are_whole = all(issubclass(each, Integral) for each in set(map(type, inner_of.values())))
+    if not are_whole or set(inner_of.values()) != set(range(len(inner_of))):
+        raise ValueError(
+            f"The trainset is inconsistent: its {len(inner_of):,} {kind}s must have the inner ids "
+            f"0 to {len(inner_of) - 1:,}, each once."
+        )
+    return IdMap(kind, inner_of)
 
 
 def _by_item(trainset: Trainset, by_user: CSR, merged: bool) -> CSR | None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from surprise import AlgoBase
 
-from ..algorithms.fitting import is_our_class
 from ..algorithms.k_nearest import KNearest
+from ..algorithms.surprise_compat import is_our_class
 from ..runtime import checks
 from .comparison import compare, sweep
 from .metric_sums import METRICS

@@ -10,7 +10,6 @@ import numpy as np
 from ..data.ids import IdMap, RawId
 from ..recommend.lister import Batch
 from ..recommend.methods import ListMethods
-from ..recommend.models import LearnedLists
 from ..recommend.ranking import Request
 from ..runtime import cluster
 from ..runtime.files import StrPath, new_folder
@@ -42,13 +41,9 @@ def _columns(batch: Batch, items: IdMap) -> Columns:
     }
 
 
-def _on_worker(
-    job: tuple[ListMethods, Request, Mapping[bool, LearnedLists]], users: list[RawId]
-) -> Batch:
-    algo, request, learned = job
-    lister = algo.lister()
-    lister.ranker.models.adopt(learned)
-    return lister.for_users(request, users)
+def _on_worker(job: tuple[ListMethods, Request], users: list[RawId]) -> Batch:
+    algo, request = job
+    return algo.lister().for_users(request, users)
 
 
 def recommendation_batches(
@@ -69,7 +64,7 @@ def recommendation_batches(
         if not request.by_estimate:
             # Learned once here, since each worker would repeat it, with its own rounding.
             lister.ranker.picker(request.use_time, request.n_threads)
-        job = algo.compact_copy(), request, lister.ranker.models.learned()
+        job = algo.compact_copy(), request
         run = partial(cluster.map_with_shared, client, _on_worker, job)
         batches = lister.batches(request, chosen, progress, run, 4 * cluster.n_slots(client))
     return (_columns(batch, lister.ranker.ratings.items) for batch in batches)

@@ -1,24 +1,27 @@
-"""Brings the contents of an older model file up to the present format, a version at a time."""
+"""Brings what an earlier release stored up to the present format, a version at a time.
 
-from collections.abc import Callable
+Model files and pickles share the versions, and the arrays of what was learned.
+"""
+
 from typing import Any
 
 from ..runtime.arrays import Arrays
 
-Contents = tuple[dict[str, Any], Arrays]
+FORMAT_VERSION = 3
+# By version, the names of the arrays that the next one learns differently. They are learned again.
+_OUTDATED: dict[int, tuple[str, ...]] = {1: ("blend_",), 2: ()}
 
 
-def _from_version_1(settings: dict[str, Any], arrays: Arrays) -> Contents:
-    """Its blend belongs to an ISPPlus that is gone, so it is left to be learned again."""
-    kept = {name: array for name, array in arrays.items() if not name.startswith("blend_")}
-    return settings | {"clipping_scale": settings["rating_scale"]}, kept
+def migrated_arrays(version: int, arrays: Arrays) -> Arrays:
+    outdated = sum((_OUTDATED[older] for older in range(version, FORMAT_VERSION)), ())
+    return {name: array for name, array in arrays.items() if not name.startswith(outdated)}
 
 
-_STEPS: dict[int, Callable[[dict[str, Any], Arrays], Contents]] = {1: _from_version_1}
-FORMAT_VERSION = len(_STEPS) + 1
-
-
-def migrated(version: int, settings: dict[str, Any], arrays: Arrays) -> Contents:
-    for older in range(version, FORMAT_VERSION):
-        settings, arrays = _STEPS[older](settings, arrays)
-    return settings, arrays
+def migrated_settings(version: int, settings: dict[str, Any]) -> dict[str, Any]:
+    if version < 2:
+        settings = settings | {"clipping_scale": settings["rating_scale"]}
+        if settings["algorithm"] == "ISPPlus":
+            # It is learned again, and must give the same model each time that the file opens.
+            seed = settings["options"]["random_state"] or 0
+            settings["options"] = settings["options"] | {"random_state": seed}
+    return settings

@@ -8,8 +8,8 @@ from ..data.ratings import Ratings
 from ..runtime.arrays import Arrays
 from ..runtime.files import StrPath
 from .archive import ModelFileError, check_replaceable, read_archive, write_archive
-from .migrations import FORMAT_VERSION, migrated
-from .stored_ratings import pack_ratings, read_scale, unpack_ratings
+from .migrations import FORMAT_VERSION, migrated_arrays, migrated_settings
+from .stored_ratings import pack_ratings, plain_ids, read_scale, unpack_ratings
 
 _T = TypeVar("_T")
 
@@ -27,6 +27,7 @@ class StoredModel:
 
 def write_model(path: StrPath, model: StoredModel) -> None:
     of_ratings, arrays = pack_ratings(model.ratings)
+    of_ratings |= {"users": plain_ids(model.ratings.users), "items": plain_ids(model.ratings.items)}
     settings = {
         "format_version": FORMAT_VERSION,
         "algorithm": model.algorithm,
@@ -47,7 +48,7 @@ def read_model(path: StrPath, restore: Callable[[StoredModel], _T]) -> _T:
             f"{FORMAT_VERSION}. Upgrade surprise_isp to open a newer file."
         )
     try:
-        settings, arrays = migrated(version, settings, arrays)
+        settings, arrays = migrated_settings(version, settings), migrated_arrays(version, arrays)
         ratings, scale = unpack_ratings(settings, arrays), read_scale(settings["clipping_scale"])
         stored = StoredModel(settings["algorithm"], settings["options"], ratings, scale, arrays)
         return restore(stored)

@@ -13,7 +13,8 @@ from ..runtime.arrays import Arrays, Ids
 from ..runtime.checks import flag
 
 
-def _plain_ids(ids: IdMap) -> list[Any]:
+def plain_ids(ids: IdMap) -> list[Any]:
+    """The raw ids, as JSON can hold them."""
     if set(map(type, ids.raw)) <= {str, int}:
         return ids.raw
     plain = [raw.item() if isinstance(raw, np.integer | np.str_) else raw for raw in ids.raw]
@@ -25,8 +26,8 @@ def _plain_ids(ids: IdMap) -> list[Any]:
 
 def pack_ratings(ratings: Ratings) -> tuple[dict[str, Any], Arrays]:
     settings: dict[str, Any] = {
-        "users": _plain_ids(ratings.users),
-        "items": _plain_ids(ratings.items),
+        "users": ratings.users.raw,
+        "items": ratings.items.raw,
         "rating_scale": [float(bound) for bound in ratings.scale],
     }
     arrays: Arrays = {
@@ -80,19 +81,33 @@ def unpack_ratings(settings: Mapping[str, Any], arrays: Arrays) -> Ratings:
         raise ValueError("an item has no ratings")
     if not np.abs(values).max() <= LARGEST_RATING:
         raise ValueError("a rating is out of range")
+    checked = {}
+    if "user_times" in arrays:
+        checked["user_times"] = checked_array(arrays, "user_times", "float64", len(values))
+        if np.isinf(checked["user_times"]).any():
+            raise ValueError("a time is infinite")
+    if "row_users" in arrays:
+        checked["row_users"] = _row_users(arrays, by_user)
+    return ratings_from(by_user, by_item, users, items, settings, checked)
+
+
+def ratings_from(
+    by_user: CSR,
+    by_item: CSR,
+    users: IdMap,
+    items: IdMap,
+    settings: Mapping[str, Any],
+    arrays: Arrays,
+) -> Ratings:
+    """Adds the rest of what `pack_ratings` gave."""
     times = None
     if "user_times" in arrays:
-        seconds = checked_array(arrays, "user_times", "float64", len(values))
-        if np.isinf(seconds).any():
-            raise ValueError("a time is infinite")
-        times = Times(seconds, flag("shared_present", settings["shared_present"]))
-    scale, row_users = read_scale(settings["rating_scale"]), _row_users(arrays, by_user)
-    return Ratings(by_user, by_item, users, items, scale, times, row_users)
+        times = Times(arrays["user_times"], flag("shared_present", settings["shared_present"]))
+    scale = read_scale(settings["rating_scale"])
+    return Ratings(by_user, by_item, users, items, scale, times, arrays.get("row_users"))
 
 
-def _row_users(arrays: Arrays, by_user: CSR) -> Ids | None:
-    if "row_users" not in arrays:
-        return None
+def _row_users(arrays: Arrays, by_user: CSR) -> Ids:
     users = checked_array(arrays, "row_users", "int32", by_user.n_entries)
     in_range = 0 <= users.min() <= users.max() < by_user.n_rows
     if not (in_range and np.array_equal(indptr_of(users, by_user.n_rows), by_user.indptr)):

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data.changes import Change
 from ..data.ratings import Ratings
+from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Ids
 from ..runtime.lazy import built_once, lazy
 from ..runtime.threads import ScratchPool, run_together
@@ -57,10 +58,20 @@ class LearnedLists:
 
 
 class ListModel:
-    """For lists with times or for lists without."""
+    """For lists with times or for lists without.
 
-    def __init__(self, data: Interactions, learned: LearnedLists | None) -> None:
-        self.data, self.learned = data, learned
+    `shared` holds what any algorithm has learned from the same ratings. It only saves time:
+    `learned` stays None until this model needs it, since an update depends on that.
+    """
+
+    def __init__(
+        self,
+        data: Interactions,
+        learned: LearnedLists | None,
+        shared: dict[bool, LearnedLists],
+        cache: CacheBudget,
+    ) -> None:
+        self.data, self.learned, self.cache, self._shared = data, learned, cache, shared
         self.walk_scratches: ScratchPool[WalkScratch] = ScratchPool()
         self._built: dict[str, Any] = {}
 
@@ -84,9 +95,12 @@ class ListModel:
 
     def _build_personal(self, n_threads: int | None) -> Picker:
         data, half_life = self.data, self.trend_half_life
-        learned = self.learned = self.learned or _learn(
-            data, learn_settings(data, half_life, n_threads), half_life, n_threads
-        )
+
+        def learn() -> LearnedLists:
+            return _learn(data, learn_settings(data, half_life, n_threads), half_life, n_threads)
+
+        timed = data.histories.seconds is not None
+        learned = self.learned = self.learned or built_once(self._shared, timed, learn)
         ranks = Ranks(data, learned.head)
         fashion = trend.Fashion.of(data, half_life)
         weights = learned.picks, learned.tastes, ranks.links(self.co_raters)
@@ -109,28 +123,27 @@ def _learn(
 class ListModels:
     """`learned` holds what is known already, under whether it uses times."""
 
-    def __init__(self, ratings: Ratings, learned: Mapping[bool, LearnedLists]) -> None:
-        kinds = {False, ratings.times is not None}
+    def __init__(
+        self, ratings: Ratings, learned: Mapping[bool, LearnedLists], cache: CacheBudget
+    ) -> None:
+        shared = _SHARED.setdefault(ratings, {})
         self._models = {
-            timed: ListModel(Interactions.of(ratings, timed), learned.get(timed)) for timed in kinds
+            timed: ListModel(Interactions.of(ratings, timed), learned.get(timed), shared, cache)
+            for timed in {False, ratings.times is not None}
         }
 
     def get(self, use_time: bool) -> ListModel:
         return self._models[use_time and True in self._models]
 
-    def adopt(self, learned: Mapping[bool, LearnedLists]) -> None:
-        """Takes what was learned from the same ratings elsewhere."""
-        for timed, each in learned.items():
-            self._models[timed].learned = each
+    def prepare_like(self, earlier: "ListModels", n_threads: int | None) -> None:
+        """Builds what the lists of an earlier model had learned."""
+        for timed in earlier.learned():
+            self.get(timed).personal(n_threads)
 
     def learned(self) -> dict[bool, LearnedLists]:
         return {timed: each.learned for timed, each in self._models.items() if each.learned}
 
 
-_SHARED: "weakref.WeakKeyDictionary[Ratings, ListModels]" = weakref.WeakKeyDictionary()
-
-
-def list_models(ratings: Ratings, learned: Mapping[bool, LearnedLists]) -> ListModels:
-    """They depend on the ratings alone, so algorithms fitted on one trainset share them."""
-    models = ListModels(ratings, learned)
-    return models if learned else _SHARED.setdefault(ratings, models)
+_SHARED: "weakref.WeakKeyDictionary[Ratings, dict[bool, LearnedLists]]" = (
+    weakref.WeakKeyDictionary()
+)

@@ -1,15 +1,20 @@
-"""Surprise's mutable attributes: `sim`, `means`, `bu` and the rest.
+"""The ways in which Surprise's programs take part in a model.
 
-Surprise's programs assign them and edit them in place, and expect predictions to follow. Here
-none exists until it is read, and an assignment makes a new fitted state.
+They assign `sim`, `means`, `bu` and the rest, or edit them in place, and expect predictions to
+follow. Here none exists until it is read, and an assignment makes a new fitted state.
+
+They also override methods. Our batched paths skip those methods, so they have to notice.
 """
 
+import copy
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from surprise import Trainset
 
 from ..data._csr import merge_repeats
 from ..data.baselines import Baselines
@@ -19,7 +24,8 @@ from ..runtime import checks
 from ..runtime.arrays import Floats
 from ..scoring.rules import usable_sigmas
 from ..similarity.measure import GivenMatrix, Measure
-from .state import FittedState, Model
+from ..similarity.registry import MEASURES, sim_option_names
+from .fitted import FittedState, Model
 
 
 def _overall_sigma(state: FittedState) -> float:
@@ -38,6 +44,7 @@ _FITTED: dict[str, Callable[[FittedState], Any]] = {
 }
 _ROWS = ("xr", "yr")
 NAMES = {*_FITTED, *_ROWS, "sim"}
+_FITTING_METHODS = ("fit", "compute_baselines", "compute_similarities")
 
 
 class _LentMatrix(NamedTuple):
@@ -46,10 +53,6 @@ class _LentMatrix(NamedTuple):
 
     def is_edited(self) -> bool:
         return zlib.crc32(self.values.data) != self.checksum
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """An unedited matrix can be built again, so it is pickled as None."""
-        return (_LentMatrix, tuple(self)) if self.is_edited() else (type(None), ())
 
 
 class Attribute:
@@ -196,7 +199,7 @@ def _has_own_rows(state: FittedState) -> bool:
     return given is not None and given is not vars(state.trainset).get(name)
 
 
-def changed(state: FittedState) -> list[str]:
+def _changed(state: FittedState) -> list[str]:
     """The attributes that no longer hold what the fit gave them."""
     lent_matrix = state.lent.get("sim")
     names = ["yr"] if _has_own_rows(state) else []
@@ -208,3 +211,99 @@ def changed(state: FittedState) -> list[str]:
         for name, fitted in _FITTED.items()
         if values.get(name) is not None and not np.array_equal(values[name], fitted(state))
     ]
+
+
+def worth_storing(state: FittedState) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `assigned` and the `lent` attributes, without a matrix that can be built again."""
+    assigned, lent = dict(state.assigned), dict(state.lent)
+    if (matrix := lent.pop("sim", None)) and matrix.is_edited():
+        assigned["sim"] = matrix.values
+    return assigned, lent
+
+
+def refuse_edits(state: FittedState) -> None:
+    if edited := _changed(state):
+        raise ValueError(
+            f"Cannot update: .{edited[0]} was assigned or edited, and would not suit the new "
+            "ratings. Fit again, and then repeat the edit."
+        )
+
+
+def refuse_code_and_edits(algo: Any, state: FittedState) -> None:
+    """A model file holds neither."""
+    if not is_our_class(type(algo)) or predicts_its_own_way(algo):
+        raise ValueError("it is a subclass or has its own methods, and code is not stored")
+    if edited := _changed(state):
+        raise ValueError(f"its .{edited[0]} was assigned or edited")
+
+
+def is_our_class(kind: type) -> bool:
+    return kind.__module__.startswith(f"{__package__}.")
+
+
+def overrides(algo: Any, *names: str) -> bool:
+    """Whether the user's subclass, or the instance, replaces one of these methods."""
+    for name in names:
+        # `functools.wraps` would copy our `__module__` to a wrapper, but not our globals.
+        home = getattr(getattr(type(algo), name), "__globals__", {}).get("__package__")
+        if home != __package__ or name in vars(algo):
+            return True
+    return False
+
+
+def predicts_its_own_way(algo: Any) -> bool:
+    return overrides(algo, "estimate", "predict", "default_prediction")
+
+
+def fits_its_own_way(algo: Any) -> bool:
+    return overrides(algo, *_FITTING_METHODS)
+
+
+def sim_options_of(algo: Any, defaults: dict[str, Any], brings_own_matrix: bool) -> dict[str, Any]:
+    """A subclass may have keys of its own in `sim_options`, and a name for its own matrix."""
+    given = defaults | checks.option_dict("sim_options", algo.sim_options)
+    name = given["name"]
+    if brings_own_matrix or not is_our_class(type(algo)):
+        given = {key: given[key] for key in given.keys() & sim_option_names(name)}
+    if brings_own_matrix and not callable(name) and str(name).lower() not in MEASURES:
+        given["name"] = defaults["name"]
+    return given
+
+
+@contextmanager
+def completed_by_overrides(algo: Any, state: FittedState) -> Iterator[FittedState]:
+    """The state with what an overridden `compute_baselines` or `compute_similarities` gives.
+
+    Those read the new model from the algorithm itself, so an error puts the previous one back.
+    """
+    if not overrides(algo, "compute_baselines", "compute_similarities"):
+        yield state
+        return
+    previous = algo.fitted_state if algo.has_fitted_state else None
+    algo.fitted_state = state
+    try:
+        if overrides(algo, "compute_baselines") and "bu" not in state.assigned:
+            algo.bu = algo.bi = None
+            algo.bu, algo.bi = algo.compute_baselines()
+            state = algo.fitted_state
+            # Later edits of `bu` and `bi` reach the estimates but, as in Surprise, not the measure.
+            model = replace(state.model, given_baselines=copy.deepcopy(baselines_of(state)))
+            algo.fitted_state = replace(state, model=model)
+        if overrides(algo, "compute_similarities"):
+            algo.sim = algo.compute_similarities()
+        yield algo.fitted_state
+    except BaseException:
+        algo.fitted_state = previous
+        raise
+
+
+def fit_aside(algo: Any, trainset: Trainset) -> None:
+    """Fits a copy and takes its attributes, so that no call sees an override half done."""
+    if not vars(algo).keys().isdisjoint(_FITTING_METHODS):
+        # A function that was assigned to the instance would still work on the original.
+        algo.fit(trainset)
+        return
+    twin = object.__new__(type(algo))
+    vars(twin).update(vars(algo))
+    twin.fit(trainset)
+    algo.__dict__ = vars(twin)

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 from surprise import Trainset
 
 from ..data.baselines import BaselineOptions, Baselines
+from ..data.changes import Change
 from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
-from ..recommend.models import LearnedLists, ListModels, list_models
+from ..recommend.models import LearnedLists, ListModels
 from ..recommend.ranking import Ranker
 from ..runtime._cache import CacheBudget
-from ..runtime.lazy import lazy, without_lazy
+from ..runtime.arrays import Arrays
+from ..runtime.lazy import lazy
 from ..similarity.measure import Measure
 from ..similarity.registry import MeasureChoice
 
@@ -23,32 +25,50 @@ class NotFittedError(ValueError, AttributeError):
 
 @dataclass(frozen=True)
 class FitOptions:
+    """The options that a later assignment leaves alone. `own` has those of one class only."""
+
     user_based: bool
     measure: MeasureChoice
     baselines: BaselineOptions
     cache_mb: float
+    own: dict[str, Any]
+
+    @property
+    def substitute(self) -> MeasureChoice | None:
+        """ISP's measure for the side that it does not compare."""
+        given = self.own.get("substitute")
+        return MeasureChoice.parse(given, "substitute") if given else None
+
+
+class Learned(Protocol):
+    """What a class learns from the ratings, beyond what its engine works out on demand."""
+
+    def after(self, change: Change, oriented: OrientedRatings, n_threads: int | None) -> "Learned":
+        """With the change taken in, and without learning afresh. `oriented` has the new ratings."""
+
+    def to_arrays(self) -> Arrays: ...
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, n_items: int) -> "Learned | None":
+        """Checks them, as they may come from a file. None if they are not there."""
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     """The ratings, the options that they were fitted with, and what follows from the two.
 
-    `learned` is whatever the class adds. Kernels and caches are built on first use, and are
-    never pickled.
+    Kernels and caches are built on first use, and are never stored.
     """
 
     ratings: Ratings
     options: FitOptions
-    learned: Any = None
+    learned: Learned | None = None
     # From an overridden `compute_baselines`.
     given_baselines: Baselines | None = None
     # From a model file or an earlier model, under whether they use times.
     learned_lists: Mapping[bool, LearnedLists] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return without_lazy(self)
-
-    def with_learned(self, learned: Any) -> "Model":
+    def with_learned(self, learned: Learned | None) -> "Model":
         """The same model, with whatever was built for it while it learned."""
         model = replace(self, learned=learned)
         vars(model).update(vars(self) | vars(model))
@@ -69,7 +89,7 @@ class Model:
 
     @lazy
     def lists(self) -> ListModels:
-        return list_models(self.ratings, self.learned_lists or {})
+        return ListModels(self.ratings, self.learned_lists or {}, self.cache)
 
     @lazy
     def rankers(self) -> dict[type, Ranker]:
@@ -119,20 +139,13 @@ class FittedState:
     nothing, and no call sees parts of two models.
 
     Surprise's programs may change `assigned` attributes, and edit in place the arrays that they
-    were `lent`. Both are read through `attributes.py` alone.
+    were `lent`. Both are read through `surprise_compat.py` alone.
     """
 
     trainset: Trainset
     model: Model
     assigned: Mapping[str, Any] = field(default_factory=dict)
     lent: dict[str, Any] = field(default_factory=dict)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return without_lazy(self)
-
-    def __setstate__(self, values: dict[str, Any]) -> None:
-        lent = {name: value for name, value in values["lent"].items() if value is not None}
-        vars(self).update(values, lent=lent)
 
     @property
     def scale(self) -> tuple[float, float]:

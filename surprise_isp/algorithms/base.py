@@ -1,0 +1,409 @@
+"""The base class of our algorithms."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from inspect import cleandoc
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
+
+from ..data._csr import CSR
+from ..data.baselines import BaselineOptions
+from ..data.ids import RawId, as_list, checked_inner_id
+from ..data.trainset import read_trainset, trainset_of
+from ..persistence.model_file import StoredModel, write_model
+from ..persistence.old_pickles import upgraded_attributes
+from ..recommend._top import named_pairs
+from ..recommend.liking import BY_ITEM_BIAS
+from ..recommend.lister import Lister, MeasureName
+from ..recommend.methods import ListMethods
+from ..recommend.ranking import Estimator, Ranker
+from ..recommend.records import Explanation, Similar
+from ..recommend.requests import History
+from ..recommend.similar import find_all, nearest_by
+from ..runtime import checks
+from ..runtime.arrays import Floats
+from ..runtime.files import StrPath
+from ..runtime.forking import ProcessLock
+from ..runtime.lazy import built_once, lazy, without_lazy
+from ..runtime.threads import run_together
+from ..scoring.engine import Engine
+from ..similarity.measure import Measure
+from ..similarity.registry import MeasureChoice
+from . import predicting, storing, surprise_compat, updating
+from ._predictions import details_of, reason_for
+from .fitted import FitOptions, FittedState, Learned, Model, NotFittedError
+from .surprise_compat import overrides, predicts_its_own_way
+
+_Self = TypeVar("_Self", bound="Recommender")
+_Class = TypeVar("_Class", bound=type)
+
+
+class Recommender(AlgoBase, ListMethods):
+    """The base class of our algorithms: a Surprise `AlgoBase` that also has these methods."""
+
+    _SIM_DEFAULTS: ClassVar[dict[str, Any]]
+    # The arguments that are read at each prediction, as in Surprise, and so may change after fit.
+    _LIVE_OPTIONS: ClassVar[tuple[str, ...]] = ()
+    _LEARNS: ClassVar[type[Learned] | None] = None
+    _USES_BASELINES: ClassVar[bool] = False
+
+    # For a subclass that calls one of Surprise's constructors in place of ours.
+    n_threads: int | None = None
+    cache_mb: float = 512
+    verbose = False
+
+    _fitted_state: FittedState | None = None
+    sim = surprise_compat.Matrix()
+    bu = surprise_compat.Attribute()
+    bi = surprise_compat.Attribute()
+
+    def __init__(
+        self,
+        sim_options: Mapping[str, Any] | None,
+        bsl_options: Mapping[str, Any] | None,
+        n_threads: int | None,
+        cache_mb: float,
+        verbose: bool,
+    ) -> None:
+        super().__init__(
+            sim_options=self._SIM_DEFAULTS | checks.option_dict("sim_options", sim_options),
+            bsl_options=checks.option_dict("bsl_options", bsl_options),
+        )
+        self.n_threads, self.cache_mb, self.verbose = n_threads, cache_mb, verbose
+        self._check_resources()
+
+    # What a class supplies.
+
+    @abstractmethod
+    def _build_engine(self, state: FittedState) -> Engine:
+        """The class's prediction rule."""
+
+    def _own_options(self) -> dict[str, Any]:
+        """The class's other arguments, checked, as JSON values."""
+        return {}
+
+    def _learn(self, model: Model) -> Learned | None:
+        """An instance of `_LEARNS`, if the rule needs more than the ratings."""
+        return None
+
+    def _build_ranker(self, model: Model) -> Ranker:
+        return Ranker(model.ratings, model.lists, BY_ITEM_BIAS)
+
+    # Fitting.
+
+    @property
+    def has_fitted_state(self) -> bool:
+        return self._fitted_state is not None
+
+    @property
+    def fitted_state(self) -> FittedState:
+        if (state := self._fitted_state) is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted: call fit(trainset).")
+        return state
+
+    @fitted_state.setter
+    def fitted_state(self, state: FittedState) -> None:
+        self._fitted_state = state
+
+    @property
+    def trainset(self) -> Trainset:
+        return self.fitted_state.trainset
+
+    @trainset.setter
+    def trainset(self, trainset: Trainset | None) -> None:
+        """This assignment is all that `AlgoBase.fit` does, so it stands for a fit."""
+        if trainset is None:
+            self._fitted_state = None
+        else:
+            state = self._fitted(trainset, self._fit_options(brings_own_matrix=True))
+            self._fitted_state = surprise_compat.carried_over(self, state)
+
+    def fit(self: _Self, trainset: Trainset) -> _Self:
+        """Learns from the trainset, which is never changed, and returns the algorithm.
+
+        A fit that fails leaves the previous model in place.
+        """
+        state = self._fitted(trainset, self._fit_options(overrides(self, "compute_similarities")))
+        with surprise_compat.completed_by_overrides(self, state) as state:
+            self._engine(state)
+            self._fitted_state = state
+        return self
+
+    def _check_resources(self) -> None:
+        checks.not_negative("cache_mb", self.cache_mb)
+        if self.n_threads is not None:
+            self.n_threads = checks.whole_number("n_threads", self.n_threads, 1)
+
+    def _fit_options(self, brings_own_matrix: bool = False) -> FitOptions:
+        self._check_resources()
+        given = surprise_compat.sim_options_of(self, self._SIM_DEFAULTS, brings_own_matrix)
+        measure, user_based = MeasureChoice.parse(given), given["user_based"]
+        baselines = BaselineOptions.parse(self.bsl_options)
+        own = {n: v for n, v in self._own_options().items() if n not in self._LIVE_OPTIONS}
+        cache_mb = float(self.cache_mb)
+        return FitOptions(checks.flag("user_based", user_based), measure, baselines, cache_mb, own)
+
+    def _fitted(self, trainset: Trainset, options: FitOptions) -> FittedState:
+        model = Model(read_trainset(trainset), options)
+        if self.verbose:
+            print(f"Fitting {type(self).__name__} on {trainset.n_ratings:,} ratings...")
+        return self._state_of(trainset, model)
+
+    def _state_of(self, trainset: Trainset, model: Model) -> FittedState:
+        """Learns what the model lacks. As in Surprise, biases that it does not use are None."""
+        has_biases = self._USES_BASELINES or model.options.measure.uses_baselines
+        model = model.with_learned(model.learned or self._learn(model))
+        return FittedState(trainset, model, {} if has_biases else {"bu": None, "bi": None})
+
+    def _engine(self, state: FittedState) -> Engine:
+        key = surprise_compat.has_matrix(state), *[getattr(self, n) for n in self._LIVE_OPTIONS]
+        engine: Engine | None = state.engines.get(key)
+        if engine is None:
+            engine = self._build_engine(state)
+            state.engines.clear()
+            state.engines[key] = engine
+        return engine
+
+    def compute_baselines(self) -> tuple[Floats, Floats]:
+        """The users' and the items' biases, by `bsl_options`."""
+        if self.bu is None:
+            baselines = BaselineOptions.parse(self.bsl_options).fit(self.fitted_state.model.ratings)
+            self.bu, self.bi = baselines.users, baselines.items
+        return self.bu, self.bi
+
+    def compute_similarities(self) -> Floats:
+        """A new dense matrix, by the present `sim_options`. Row a is used to predict for a."""
+        ratings, options = self.fitted_state.model.ratings, self._fit_options()
+        given = None
+        if options.measure.uses_baselines:
+            if self.bu is None:
+                self.bu, self.bi = self.compute_baselines()
+            given = surprise_compat.baselines_of(self.fitted_state)
+        return Model(ratings, options, given_baselines=given).measure.matrix(self.n_threads)
+
+    # Predicting.
+
+    def default_prediction(self) -> float:
+        """What `predict` gives where a prediction is impossible: the global mean."""
+        return self.fitted_state.model.ratings.mean
+
+    def estimate(self, u: Any, i: Any) -> tuple[float, dict[str, Any]]:
+        """The unclipped estimate for inner ids, and its details."""
+        state = self.fitted_state
+        ratings, engine = state.model.ratings, self._engine(state)
+        estimate, used, substituted = engine.score_one(
+            checked_inner_id(u, ratings.by_user.n_rows), checked_inner_id(i, ratings.by_item.n_rows)
+        )
+        if estimate != estimate:
+            raise PredictionImpossible(reason_for(used))
+        return estimate, details_of(used, substituted, engine.reports_substitutes)
+
+    def predict(
+        self,
+        uid: RawId,
+        iid: RawId,
+        r_ui: float | None = None,
+        clip: bool = True,
+        verbose: bool = False,
+    ) -> Prediction:
+        """Surprise's `predict`, for raw ids."""
+        state = self.fitted_state
+        if verbose or overrides(self, "estimate", "default_prediction"):
+            predicting.inner_pair(state.model, uid, iid)
+            return super().predict(uid, iid, r_ui, clip, verbose)
+        return predicting.predict_one(state, self._engine(state), uid, iid, r_ui, clip)
+
+    def test(self, testset: Iterable[Any], verbose: bool = False) -> list[Prediction]:
+        """What `predict` returns for each (user, item, rating), computed as one batch."""
+        state, rows = self.fitted_state, testset if type(testset) is list else list(testset)
+        users, items = state.model.ratings.inner_pairs(rows)
+        if verbose or predicts_its_own_way(self):
+            predictions: list[Prediction] = super().test(rows, verbose)
+            return predictions
+        engine = self._engine(state)
+        results = engine.score(users, items, self.n_threads)[:, 0]
+        return predicting.as_predictions(state, engine, rows, results)
+
+    def predict_many(
+        self,
+        users: Iterable[RawId],
+        items: Iterable[RawId],
+        *,
+        clip: bool = True,
+        nan_if_impossible: bool = False,
+    ) -> Floats:
+        """The estimates of `predict` for two equally long sequences of raw ids."""
+        state, raw = self.fitted_state, (as_list("users", users), as_list("items", items))
+        inner = state.model.ratings.inner_columns(*raw)
+        if predicts_its_own_way(self):
+            return predicting.predict_each(self, *raw, clip, nan_if_impossible)
+        results = self._engine(state).score(*inner, self.n_threads)[:, 0]
+        return predicting.final_estimates(state, results, clip, nan_if_impossible)
+
+    def explain(self, user: RawId, item: RawId, *, history: History | None = None) -> Explanation:
+        """An estimate, as a base and one term per neighbour. With a history, `user` is None."""
+        state = self.fitted_state
+        return predicting.explain(state, self._own_engine(state, "explain"), user, item, history)
+
+    def _own_engine(self, state: FittedState, purpose: str) -> Engine:
+        if predicts_its_own_way(self):
+            name = type(self).__name__
+            raise ValueError(f"{purpose} needs our own rule, which {name} overrides.")
+        return self._engine(state)
+
+    # Lists and neighbours. `ListMethods` has the calls for lists.
+
+    def lister(self) -> Lister:
+        state, n_threads = self.fitted_state, self.n_threads
+        model, by_engine = state.model, partial(predicting.estimates_by_engine, state, n_threads)
+        if predicts_its_own_way(self):
+            # The copy keeps this state, whatever happens to the original.
+            estimate = partial(predicting.estimates_by_predict, copy.copy(self), model.ratings)
+        else:
+            estimate = partial(by_engine, self._engine(state))
+
+        def for_histories(histories: CSR) -> Estimator:
+            return partial(by_engine, self._own_engine(state, "A history").for_histories(histories))
+
+        ranker = built_once(model.rankers, type(self), partial(self._build_ranker, model))
+        item_measure = partial(_measure, state, False)
+        return Lister(ranker, estimate, for_histories, state.scale, n_threads, item_measure)
+
+    def compact_copy(self) -> "Recommender":
+        """Surprise's own trainset would be many times larger than the model."""
+        compact, state = copy.copy(self), self.fitted_state
+        trainset = trainset_of(state.model.ratings, state.scale)
+        compact.fitted_state = replace(state, trainset=trainset)
+        return compact
+
+    def get_neighbors(self, iid: int, k: int) -> list[int]:
+        """The inner ids of the k nearest others; ties go to the lower id."""
+        measure = surprise_compat.measure_of(self.fitted_state)
+        n = measure.oriented.x.n_rows
+        if checked_inner_id(iid, n) < 0:
+            raise ValueError(f"get_neighbors takes an inner id from 0 to {n - 1}, got {iid!r}.")
+        return measure.nearest(iid, checks.whole_number("k", k, 0))[0]
+
+    def similar_users(
+        self, user: RawId, n: int = 10, *, measure: MeasureName = None
+    ) -> list[Similar]:
+        """Up to n users with a positive similarity, by the model's measure or the one named."""
+        state = self.fitted_state
+        users, n = state.model.ratings.users, checks.whole_number("n", n, 1)
+        n, query = min(n, len(users)), np.array([users.require(user)], np.int32)
+        found = find_all(nearest_by(_measure(state, True, measure), n, None, 1), query, n, 1)
+        return next(named_pairs(Similar, users.raw, *found))
+
+    # Updating.
+
+    @lazy
+    def _updating(self) -> ProcessLock:
+        return ProcessLock()
+
+    def update(
+        self: _Self,
+        ratings: Any = None,
+        *,
+        remove_users: Iterable[RawId] = (),
+        remove_items: Iterable[RawId] = (),
+        remove_ratings: Iterable[tuple[RawId, RawId]] = (),
+        relearn: bool = False,
+    ) -> _Self:
+        """Removes what is named, then adds `ratings` after all the others. Returns the model.
+
+        It is all or nothing. Other threads keep serving, and each call sees the old model or the
+        new one. The trainset that was fitted is left unchanged; `trainset` becomes a new one.
+
+        Args:
+            ratings: Anything that `load_ratings` takes or returns. Users and items may be new, and
+                a new rating of a pair replaces the old one.
+            remove_users, remove_items: Ids that go, with all their ratings.
+            remove_ratings: (user, item) pairs that go.
+            relearn: Learns `ISPPlus` and the model behind lists afresh. By default they only take
+                the change in, which is much quicker.
+        """
+        relearn = checks.flag("relearn", relearn)
+        removals = remove_users, remove_items, remove_ratings
+        with self._updating:
+            old = self.fitted_state
+            change = updating.read_change(old.model.ratings, ratings, removals, self.n_threads)
+            if not (change.n_changed or relearn):
+                return self
+            if surprise_compat.fits_its_own_way(self):
+                surprise_compat.fit_aside(self, trainset_of(change.ratings))
+                return self
+            surprise_compat.refuse_edits(old)
+            model = updating.updated_model(old.model, change, relearn, self.n_threads)
+            state = self._state_of(trainset_of(change.ratings, old.scale), model)
+            # Threads that serve must not be left to wait for either of these.
+            lists = partial(state.model.lists.prepare_like, old.model.lists, self.n_threads)
+            tasks: list[Callable[[], object]] = [partial(self._engine, state), lists]
+            run_together(tasks, self.n_threads)
+            self._fitted_state = state
+        return self
+
+    # Storing.
+
+    def _stored_options(self, fitted: FitOptions) -> dict[str, Any]:
+        """The constructor's arguments, as they were fitted."""
+        self._check_resources()
+        shared = {"n_threads": self.n_threads, "cache_mb": fitted.cache_mb}
+        return shared | {"verbose": bool(self.verbose)} | self._own_options() | fitted.own
+
+    def save(self, path: StrPath) -> None:
+        """Writes one file, atomically, for `surprise_isp.load`. It holds the training ratings."""
+        state, name = self.fitted_state, type(self).__name__
+        try:
+            surprise_compat.refuse_code_and_edits(self, state)
+            options = self._stored_options(state.model.options)
+            write_model(path, storing.stored_model(name, options, state))
+        except ValueError as error:
+            raise ValueError(
+                f"Cannot save this {name}: {error}. surprise.dump.dump can pickle it."
+            ) from error
+
+    @classmethod
+    def from_stored(cls: type[_Self], stored: StoredModel) -> _Self:
+        """The fitted algorithm in a model file, for `surprise_isp.load`."""
+        algo = cls(**stored.options)
+        ratings, options = stored.ratings, algo._fit_options()
+        model = storing.restored_model(ratings, options, stored.arrays, cls._LEARNS)
+        algo.fitted_state = algo._state_of(trainset_of(ratings, stored.clipping_scale), model)
+        algo._engine(algo.fitted_state)
+        return algo
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_lazy(self)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(upgraded_attributes(attributes))
+        # A migration drops whatever is now learned differently.
+        if self._LEARNS and (state := self._fitted_state) and not state.model.learned:
+            model = state.model.with_learned(self._learn(state.model))
+            self._fitted_state = replace(state, model=model)
+
+
+def _measure(state: FittedState, of_users: bool, name: MeasureName) -> Measure:
+    """The measure of that name or, on either side, the model's own."""
+    model, options = state.model, state.model.options
+    if name is not None and name != "own":
+        return model.other_measure(of_users, MeasureChoice.parse_named(name, "measure"))
+    if of_users != options.user_based:
+        return model.other_measure(of_users, options.substitute or options.measure)
+    return surprise_compat.measure_of(state)
+
+
+def with_arguments_of(base: type) -> Callable[[_Class], _Class]:
+    """A class decorator that appends the base's "Args:", so that `help` shows what is inherited."""
+
+    def document(kind: _Class) -> _Class:
+        _, heading, arguments = cleandoc(base.__doc__ or "").partition("\n\nArgs:")
+        kind.__doc__ = cleandoc(kind.__doc__ or "") + heading + arguments
+        return kind
+
+    return document

@@ -1,0 +1,109 @@
+"""From an engine's results on inner ids to what `predict`, `test` and `explain` return."""
+
+import math
+from typing import Any
+
+import numpy as np
+from surprise import AlgoBase, Prediction
+
+from ..data.ids import RawId
+from ..data.ratings import Ratings
+from ..recommend.records import Explanation, Term
+from ..recommend.requests import History, read_history
+from ..runtime.arrays import Floats, Ids
+from ..runtime.checks import warn
+from ..scoring.engine import Engine, Results
+from ._predictions import all_details, make_predictions
+from .fitted import FittedState, Model
+
+
+def inner_pair(model: Model, uid: RawId, iid: RawId) -> tuple[int, int]:
+    """An id of the wrong type is pointed out once, since a loop may predict millions of pairs."""
+    users, items = model.ratings.users, model.ratings.items
+    user, item = users.inner_of.get(uid, -1), items.inner_of.get(iid, -1)
+    if (user < 0 or item < 0) and "id types" not in model.warned_about:
+        hints = users.type_hint([uid] * (user < 0)) + items.type_hint([iid] * (item < 0))
+        if hints:
+            model.warned_about.add("id types")
+            warn(hints.strip())
+    return user, item
+
+
+def predict_one(
+    state: FittedState, engine: Engine, uid: RawId, iid: RawId, r_ui: float | None, clip: bool
+) -> Prediction:
+    estimate, used, substituted = engine.score_one(*inner_pair(state.model, uid, iid))
+    details = all_details(estimate, used, substituted, engine.reports_substitutes)
+    if estimate != estimate:
+        estimate = state.model.ratings.mean
+    if clip:
+        lowest, highest = state.scale
+        estimate = max(lowest, min(highest, estimate))
+    return Prediction(uid, iid, r_ui, estimate, details)
+
+
+def predict_each(
+    algo: AlgoBase, users: list[RawId], items: list[RawId], clip: bool, nan_if_impossible: bool
+) -> Floats:
+    """`predict_many` for any algorithm, pair by pair."""
+    predictions = (algo.predict(u, i, clip=clip) for u, i in zip(users, items, strict=True))
+    estimates = (
+        np.nan if nan_if_impossible and p.details["was_impossible"] else p.est for p in predictions
+    )
+    return np.fromiter(estimates, np.float64, len(users))
+
+
+def estimates_by_predict(algo: AlgoBase, ratings: Ratings, users: Ids, items: Ids) -> Floats:
+    """Unclipped, for lists."""
+    raw_users, raw_items = ratings.users.take(users), ratings.items.take(items)
+    estimates = predict_each(algo, raw_users, raw_items, False, False)
+    if not (finite := np.isfinite(estimates)).all():
+        first = finite.argmin()
+        raise ValueError(
+            f"{type(algo).__name__} estimates {estimates[first]} for user {raw_users[first]!r} and "
+            f"item {raw_items[first]!r}, and lists need finite estimates. If its training "
+            "diverged, lower its learning rate."
+        )
+    return estimates
+
+
+def estimates_by_engine(
+    state: FittedState, n_threads: int | None, engine: Engine, users: Ids, items: Ids
+) -> Floats:
+    """Unclipped, for lists."""
+    return final_estimates(state, engine.score(users, items, n_threads)[:, 0], False, False)
+
+
+def as_predictions(
+    state: FittedState, engine: Engine, rows: list[Any], results: Results
+) -> list[Prediction]:
+    estimates = final_estimates(state, results, clip=True, nan_if_impossible=False)
+    return make_predictions(rows, results, estimates, engine.reports_substitutes)
+
+
+def final_estimates(
+    state: FittedState, results: Results, clip: bool, nan_if_impossible: bool
+) -> Floats:
+    final = np.array(results["estimate"])
+    if not nan_if_impossible:
+        final[np.isnan(final)] = state.model.ratings.mean
+    return final.clip(*state.scale, out=final) if clip else final
+
+
+def explain(
+    state: FittedState, engine: Engine, user: RawId, item: RawId, history: History | None
+) -> Explanation:
+    ratings = state.model.ratings
+    inner_user, inner_item = ratings.users.find(user), ratings.items.find(item)
+    if (row := read_history(ratings, user, history)) is not None:
+        engine, inner_user = engine.for_histories(row.ratings), 0
+    unclipped, base, contributions = engine.trace(inner_user, inner_item)
+    if impossible := math.isnan(unclipped):
+        unclipped = base = ratings.mean
+    terms = []
+    for each in sorted(contributions, key=lambda each: -abs(each.amount)):
+        ids = ratings.users if each.is_user else ratings.items
+        source = each.similarity, each.rating, each.substituted, ids.kind, each.measure
+        terms.append(Term(each.amount, ids.raw[each.neighbour], *source))
+    estimate = float(np.clip(unclipped, *state.scale))
+    return Explanation(user, item, estimate, unclipped, base, terms, impossible)
