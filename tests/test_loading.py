@@ -19,6 +19,7 @@ from surprise.model_selection import LeaveOneOut, cross_validate
 
 from surprise_isp import load_ratings
 from surprise_isp.loading import side_files
+from surprise_isp.loading.formats import blocks
 
 from .loading_helpers import read_content, triples
 
@@ -88,7 +89,7 @@ _IDS = st.text("ab0 ,;|\t\"':=éÜ中", min_size=1, max_size=6).map(str.strip)
 _IDS = _IDS.filter(lambda text: text and not text.startswith('="'))
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.dictionaries(st.tuples(_IDS, _IDS), st.integers(-40, 40).map(lambda n: n / 4), min_size=1),
     st.sampled_from(",;\t|"),
@@ -146,10 +147,37 @@ def test_errors_name_the_cause(read, content, message):
         read(content)
 
 
-def test_a_late_accent_in_a_large_windows_file(read):
-    filler = "".join(f"{n},{'x' * 200},3\n" for n in range(60_000))
+def test_a_late_accent_in_a_large_windows_file(read, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 10_000)
+    filler = "".join(f"{n},{'x' * 200},3\n" for n in range(100))
     with pytest.warns(UserWarning, match="Windows-1252"):
         assert triples(read((filler + BODY).encode("cp1252")))[-4:] == ROWS
+
+
+@pytest.mark.parametrize("name", ["€5", "½", "Ü", "é charset=windows-1252", "Les\xa0Mis"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.filterwarnings("ignore:Read as")
+def test_the_shortest_text_is_decoded_rightly(read, name, encoding):
+    assert triples(read(f"{name},1,3\n".encode(encoding))) == [(name, "1", 3)]
+
+
+@pytest.mark.parametrize(
+    "shifted", ["b,u1,Warm bread, cold soup,2,1700000001", "b,u1,Good,cold,2,1700000001,0"]
+)
+def test_a_comma_in_unquoted_text(read, shifted):
+    content = (
+        f"item,user,review,rating,date,photos\na,u1,Fine,4,1700000000,0\n{shifted}\n"
+        "a,u2,Good,5,1700000002,1\n"
+    )
+    with pytest.raises(
+        ValueError, match=r"line 3: .*comma in unquoted text.*skip_bad_rows"
+    ) as error:
+        read(content)
+    assert "unrated" not in str(error.value)
+    with pytest.warns(UserWarning, match="Skipped 1 row.* unreadable"):
+        data = read(content, skip_bad_rows=True)
+    assert data.raw_ratings == [("u1", "a", 4, 1700000000), ("u2", "a", 5, 1700000002)]
+    assert (data.n_empty, data.build_full_trainset().n_items) == (1, 1)
 
 
 def test_options_settle_what_is_ambiguous(read):

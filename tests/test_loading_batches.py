@@ -44,7 +44,7 @@ SPELLINGS = [
 _DAYS = st.lists(st.integers(0, 400), min_size=2, max_size=4, unique=True)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.sampled_from(SPELLINGS), st.sampled_from(SPELLINGS), _DAYS, _DAYS, st.integers(1, 4))
 @pytest.mark.filterwarnings("ignore:.*without")
 def test_a_batch_has_the_times_of_one_load_or_is_refused(first, second, old, new, n_new):

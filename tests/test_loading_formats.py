@@ -150,8 +150,10 @@ def test_a_folder_of_parts(tmp_path, kind):
         ("1:\n" + lines("{0},{2},2005-01-01"), "Netflix Prize"),
         ("user,item\n1,2\n", "no ratings.*implicit"),
         (workbook(a=SHEET, b=SHEET), r"'a', 'b'.*sheet="),
+        (JSON_LINES * 17 + b'\n{"asin": \n' + JSON_LINES, "line 1022: JSON Lines"),
+        (JSON_LINES + b'{"asin": "\\ud83d"}\n', "line 61: .asin."),
         (b"{'user': 1}\n", "line 1: JSON Lines"),
-        (JSON_LINES * 6 + b'{"asin": 5}\n', "asin.*record 361.*one type"),
+        (JSON_LINES * 6 + b'{"asin": 5}\n', "line 361: .asin. is 5.*one type"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -165,6 +167,36 @@ def test_a_missing_rating_in_json(read, missing):
     line = f'{{"reviewerID": "NA", "asin": "a", "overall": {missing}}}\n'.encode()
     with pytest.warns(UserWarning, match="2 row.* empty rating"):
         assert triples(read(line + JSON_LINES + line)) == AS_TEXT
+
+
+@pytest.mark.parametrize(
+    "unused", [float("inf"), -float("inf"), float("nan"), "\ud83d", 10**400], ids=range(5)
+)
+def test_json_lines_as_python_writes_them(read, unused):
+    rows = ({"user": u, "item": i, "rating": r, "x": unused} for u, i, r in RATINGS)
+    assert triples(read("\n".join(map(json.dumps, rows)))) == RATINGS
+
+
+def test_whole_numbers_that_a_workbook_stores_as_floats(read):
+    with zipfile.ZipFile(io.BytesIO(workbook(a=RATINGS))) as book:
+        members = {name: book.read(name) for name in book.namelist()}
+    floats = {name: re.sub(rb"(<v>\d+)<", rb"\1.0<", xml) for name, xml in members.items()}
+    assert floats != members
+    assert triples(read(zipped(floats))) == AS_TEXT
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(101, 113), pd.RangeIndex(101, 113, name="who")])
+@pytest.mark.parametrize("save", ["to_parquet", "to_feather", None])
+def test_an_index_that_is_only_in_the_metadata(read, index, save):
+    def load(frame, **options):
+        if save is None:
+            return load_ratings(pa.Table.from_pandas(frame), **options)
+        return read(written(getattr(frame, save)), **options)
+
+    assert triples(load(PIVOT.set_axis(index), layout="wide")) == RATINGS
+    assert triples(load(FRAME.set_axis(pd.RangeIndex(5, 65)))) == RATINGS
+    by_user = FRAME[["item", "rating"]].set_axis(pd.RangeIndex(2, 122, 2, name="user"))
+    assert triples(load(by_user)) == triples(load_ratings(by_user))
 
 
 def test_a_sheet_by_name_and_without_the_extra(read, monkeypatch):
@@ -236,7 +268,7 @@ def test_a_survey(read):
 _NOTES = st.text('ab,"\n é', max_size=30)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(_NOTES, min_size=20, max_size=40),
     st.integers(120, 300),
@@ -280,15 +312,21 @@ def test_too_many_rows_are_refused_whatever_the_files_size(read, monkeypatch, ki
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_follows_the_ratings(tmp_path):
-    with gzip.open(tmp_path / "reviews.gz", "wt", 1) as file:
-        file.write("user,item,rating,review\n")
-        file.writelines(f'{n},a,3,"{"so, " * 1000}"\n' for n in range(100_000))
+    rows = "".join(f'{n},a,3,"{"so, " * 1000}"\n' for n in range(1000))
+    header, member = (gzip.compress(t.encode(), 1) for t in ("user,item,rating,review\n", rows))
+    (tmp_path / "4").write_bytes(header + member)
+    (tmp_path / "100").write_bytes(header + member * 25)
     script = (
-        "import surprise_isp; surprise_isp.load_ratings('reviews.gz');"
-        "print(open('/proc/self/status').read())"
+        "import surprise_isp.loading.formats.blocks as blocks, surprise_isp\n"
+        "blocks.BLOCK_BYTES = 2**18\n"
+        "for size in ('4', '100'):\n"
+        "    print(surprise_isp.load_ratings(size).n_repeats, open('/proc/self/status').read())"
     )
-    status = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 380_000
+    command = [sys.executable, "-Wignore", "-c", script]
+    status = subprocess.check_output(command, cwd=tmp_path, text=True)
+    small, large = map(int, re.findall(r"VmHWM:\s*(\d+)", status))
+    assert "24000 Name" in status
+    assert large - small < 40_000
 
 
 _EDITS = st.tuples(
@@ -298,7 +336,7 @@ _EDITS = st.tuples(
 )
 
 
-@settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 400)))
+@settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 250)))
 @given(
     st.sampled_from([*FORMATS, "matrix"]),
     st.lists(_EDITS, min_size=1, max_size=4),

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surprise_isp import ISP, load, load_ratings
+from surprise_isp.data.dataset import columns_of
 
 from .loading_helpers import AS_TEXT, CSV, RATINGS, lines, read_content, triples
 
@@ -27,7 +28,9 @@ def read(tmp_path):
 
 def rated(values, **options):
     places = np.arange(len(values))
-    return load_ratings(pa.table({"user": places, "item": places, "rating": values}), **options)
+    return load_ratings(
+        pa.table({"user": places // 500, "item": places % 500, "rating": values}), **options
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,7 +45,7 @@ def rated(values, **options):
         ([0, 1] * 20, 99, 3),
         (np.linspace(-10, 10, 77).tolist(), 99, 200),
         (np.linspace(-10, 10, 78).tolist(), 0, 200),
-        (STARS * 20_000, 55, 1),
+        (STARS * 7_000, 55, 1),
     ],
     ids=lambda value: "" if isinstance(value, list) else None,
 )
@@ -51,8 +54,8 @@ def test_a_stray_value_is_refused_with_options_that_work(ratings, marker, count)
     with pytest.raises(ValueError, match=rf"row 7 .* {marker} \({count} of .*unrated={marker} "):
         rated(values)
     without = rated(values, unrated=marker)
-    assert ([row[2] for row in without.raw_ratings], without.n_unrated) == (ratings, count)
-    assert len(rated(values, rating_scale=(-99, 999)).raw_ratings) == len(values)
+    assert (columns_of(without).ratings.tolist(), without.n_unrated) == (ratings, count)
+    assert len(columns_of(rated(values, rating_scale=(-99, 999)))) == len(values)
 
 
 def test_several_markers(read):

@@ -31,6 +31,8 @@ MIDNIGHT = NOON - 12 * 3600
         "Wed Jan 31 2024 13:00:00 GMT+0100 (Central European Standard Time)",
         *("2024-01-31 07:00 UTC-5", "Wed, 31 Jan 2024 07:00:00 EST", "31-Jan-2024 12:00"),
         *("Wed Jan 31 12:00:00 +0000 2024", "January 31, 2024 at 12:00\u202fp.m."),
+        *("31/01/2024 12:00:00 p. m.", "31/01/2024 12:00:00\xa0p.\xa0m.", "31 Jan 2024 12 PM"),
+        *("2024-01-31 12-00-00", "2024-01-31_12.00.00", "2024-01-31T13-00-00+01:00"),
         *(dt.datetime(2024, 1, 31, 12), np.datetime64("2024-01-31T12:00")),
         pd.Timestamp("2024-01-31 13:00", tz="Europe/Paris"),
     ],
@@ -58,6 +60,10 @@ def test_mixed_columns():
         (["13/01/2024", "01/13/2024"], "day first"),
         (["2024-13-01"], "unreadable"),
         (["2024-01-31 25:00"], "unreadable"),
+        (["2024-01-31 15-04"], "unreadable"),
+        (["2024-01-31 00-04"], "unreadable"),
+        (["21-Jan-31", "21-Mar-14"], "day first"),
+        (["01022021", "03042021"], "day first"),
         (["Jan 31"], "unreadable"),
         (["12:00"], "unreadable"),
         (["2024-01-31", "7"], "'7' is unreadable"),
@@ -88,7 +94,10 @@ def test_dates_are_read_rightly_or_refused(seconds, spelling):
     assert found == seconds
 
 
-@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%y/%m/%d", "%m/%d/%y"])
+@pytest.mark.parametrize(
+    "spelling",
+    ["%d/%m/%y", "%y/%m/%d", "%m/%d/%y", "%d-%b-%y", "%y-%b-%d", "%m%d%y", "%m%d%Y", "%d%m%Y"],
+)
 def test_a_long_column_shows_where_its_two_digit_years_are(spelling):
     seconds = [MIDNIGHT + 86400 * day for day in range(400)]
     texts = [dt.datetime.fromtimestamp(each, UTC).strftime(spelling) for each in seconds]
@@ -111,6 +120,27 @@ def test_times_reach_raw_ratings_and_the_trainset(tmp_path):
     np.testing.assert_array_equal(columns_of(data).times, expected[::-1])
     copy = pickle.loads(pickle.dumps(columns_of(data)))
     np.testing.assert_array_equal(copy.times, expected[::-1])
+
+
+@pytest.mark.parametrize(
+    ("spelling", "bad"),
+    [("{}/01/2024", "30/11/-0001"), ("2024-01-{}", "soon"), ("202401{}", "20241345")],
+)
+def test_a_bad_date_costs_only_its_own_time(tmp_path, spelling, bad):
+    with pytest.warns(UserWarning, match=f"1 rating.* without a time.*line 3: the time '{bad}"):
+        data = load(tmp_path, spelling.format(31), bad, spelling.format(30))
+    assert [row[3] for row in data.raw_ratings] == [MIDNIGHT, None, MIDNIGHT - 86400]
+
+
+def test_a_bad_date_does_not_turn_days_into_years(tmp_path):
+    days = [f"{day:02}/01/24" for day in range(1, 32)]
+    with pytest.warns(UserWarning, match="'31/02/24' is unreadable"):
+        assert columns_of(load(tmp_path, "31/02/24", *days)).times[-1] == MIDNIGHT
+
+
+def test_dates_without_marks_as_numbers():
+    assert to_seconds([1312024, 1302024]).tolist() == [MIDNIGHT, MIDNIGHT - 86400]
+    assert to_seconds([1312024, 1400000, 1500000]).tolist() == [1312024, 1400000, 1500000]
 
 
 def test_a_constant_column_counts_as_none(tmp_path):
@@ -160,10 +190,14 @@ def test_time_columns_of_frames(kind):
     np.testing.assert_array_equal(times, [MIDNIGHT, np.nan, MIDNIGHT + 86400])
 
 
-def test_periods_begin_at_their_first_moment():
-    days = pd.period_range("2024-01-31", periods=2, freq="D")
-    frame = pd.DataFrame({"user": [1, 2], "item": 1, "rating": 4, "date": days})
-    assert columns_of(load_ratings(frame)).times.tolist() == [MIDNIGHT, MIDNIGHT + 86400]
+@pytest.mark.parametrize("save", [None, "to_parquet", "to_feather"])
+def test_periods_begin_at_their_first_moment(tmp_path, save):
+    days = pd.PeriodIndex(["2024-01-31", None, "2024-02-01"], freq="D")
+    source = pd.DataFrame({"user": [1, 2, 3], "item": 1, "rating": 4, "date": days})
+    if save:
+        getattr(source, save)(source := tmp_path / "ratings")
+    times = [row[3] for row in load_ratings(source).raw_ratings]
+    assert times == [MIDNIGHT, None, MIDNIGHT + 86400]
 
 
 def test_surprises_datasets_parse_times_only_on_request(tmp_path, monkeypatch):
@@ -177,10 +211,17 @@ def test_surprises_datasets_parse_times_only_on_request(tmp_path, monkeypatch):
     assert len(list(KFold(2).split(data))) == 2
 
 
-def test_usual_times_load_without_pandas(tmp_path):
+def test_a_new_process_loads_times_and_leaves_the_rest_alone(tmp_path):
     load(tmp_path, "2024-01-31", "2024-02-01")
+    months = pd.period_range("2024-01", periods=2, freq="M")
+    pd.DataFrame({"user": [1, 2], "item": 1, "rating": 4, "date": months}).to_parquet(
+        tmp_path / "p"
+    )
     script = (
-        "import sys, surprise_isp; assert 'pyarrow' not in sys.modules;"
-        "surprise_isp.load_ratings('ratings.csv'); assert 'pandas' not in sys.modules"
+        "import csv, sys; limit = csv.field_size_limit();"
+        "import surprise_isp; assert 'pyarrow' not in sys.modules;"
+        "surprise_isp.load_ratings('ratings.csv'); assert 'pandas' not in sys.modules;"
+        "assert csv.field_size_limit() == limit;"
+        f"assert surprise_isp.load_ratings('p').raw_ratings[1][3] == {MIDNIGHT + 86400}"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

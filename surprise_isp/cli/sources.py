@@ -56,6 +56,11 @@ _SHARED_OPTIONS: list[_Decorator] = [
         metavar="VALUE",
         help='A value that means "not rated", such as -1, 0 or 99. Repeat it for several.',
     ),
+    click.option(
+        "--skip-bad-rows",
+        is_flag=True,
+        help="Leave out rows with an unreadable rating, or with too many or too few values.",
+    ),
     click.option("--header/--no-header", default=None, help="If the first row could be either."),
     click.option("--decimal", type=click.Choice([",", "."]), help="If 1,250 could be either."),
     click.option("--day-first/--month-first", default=None, help="If 01/02/2024 could be either."),

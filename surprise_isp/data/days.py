@@ -84,13 +84,14 @@ def read_digit_dates(
     # Spares the parser the many distinct values of a column that holds no dates.
     if not expected and (year_first | year_last).mean() <= 0.5:
         return None
-    distinct, codes = np.unique(np.where(year_first | year_last, dates, 0), return_inverse=True)
+    distinct, codes = np.unique(dates, return_inverse=True)
     texts = [
         f"{d[:4]}-{d[4:6]}-{d[6:]}" if d[4:6] <= "12" else f"{d[:2]}/{d[2:4]}/{d[4:]}"
         for d in map("{:08}".format, distinct.tolist())
     ]
     days = _read_days(texts, day_first, known_order)
     clocks = _since_midnight(clock // 10**4, clock // 100 % 100, clock % 100)
+    clocks[~(year_first | year_last)] = UNREADABLE
     readings = np.full((len(days.readings), len(values)), np.nan)
     readings[:, rows] = np.array(days.readings)[:, codes] + clocks
     if not expected and np.isfinite(readings).any(axis=0).sum() <= len(rows) / 2:

@@ -173,7 +173,10 @@ def parse_times(
         return ParsedTimes(column, [np.full(len(column), UNREADABLE)], known)
 
     # Most columns are wholly numbers or ISO 8601, which Arrow reads fastest.
-    for kind in (pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+    kinds = [pa.int64(), pa.float64(), pa.timestamp("us")]
+    # Arrow would take the clock 15-04 for an hour and a zone.
+    kinds += [pa.timestamp("us", "UTC")] if matches(column[:20], ":").any() else []
+    for kind in kinds:
         try:
             # A cast that fails is slow, so a few rows go first.
             column[:20].cast(kind)

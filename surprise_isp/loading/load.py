@@ -32,6 +32,7 @@ def load_ratings(
     sheet: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
+    skip_bad_rows: bool = False,
 ) -> ArrayDataset:
     """Reads ratings into a dataset for any Surprise algorithm and splitter.
 
@@ -56,6 +57,8 @@ def load_ratings(
         sheet: The sheet to read, if a workbook has several.
         decimal: "," or ".", for text where "1,250" could be either.
         day_first: For text where 01/02/2024 could be either.
+        skip_bad_rows: Leaves out rows with an unreadable rating, or with too many or too few
+            values, instead of refusing them. They count in `n_empty`.
     """
     from .pipeline import read_dataset
 
@@ -70,6 +73,7 @@ def load_ratings(
         sheet=sheet,
         decimal=decimal,
         day_first=day_first,
+        skip_bad_rows=skip_bad_rows,
     )
     return read_dataset(source, wanted, rating_scale)
 
@@ -113,6 +117,7 @@ def _checked_options(chosen: dict[str, Choice], **options: Any) -> ReadOptions:
         skip_columns=_several("skip_columns", given.skip_columns),
         header=None if header is None else checks.flag("header", header),
         day_first=None if day_first is None else checks.flag("day_first", day_first),
+        skip_bad_rows=checks.flag("skip_bad_rows", given.skip_bad_rows),
         unrated=_several("unrated", given.unrated),
     )
     if wanted.skip_columns and not wanted.is_matrix:

@@ -13,7 +13,8 @@ from ..runtime.checks import warn
 from .cleaning.entries import Entries, read_entries
 from .cleaning.filtering import Cleaned, clean
 from .cleaning.matrix import read_matrix
-from .cleaning.strays import find_stray, is_constant_per_item
+from .cleaning.strays import find_stray, is_constant_per
+from .detection.names import is_usual
 from .formats.opening import open_table
 from .read_options import ReadOptions
 from .table import Table
@@ -25,18 +26,27 @@ def read_dataset(source: Any, wanted: ReadOptions, scale: Scale | None) -> Array
     with open_table(source, wanted) as table:
         if not table.names:
             raise ValueError(f"{table.name}: found no ratings, since it is empty.")
-        if hasattr(source, "tocoo"):
-            wanted = replace(wanted, layout="long")
         entries, cleaned = _read(table, wanted)
-        ratings, notes = cleaned.columns.ratings, table.notes + cleaned.notes
+        columns, notes = cleaned.columns, table.notes + cleaned.notes
+        ratings = columns.ratings
         if not len(ratings):
             raise ValueError(" ".join([f"{table.name}: found no ratings.", *notes]))
         guessed = wanted.chosen["rating"] is None and not wanted.is_matrix
-        if guessed and is_constant_per_item(cleaned.columns):
+        if guessed and is_constant_per(columns.items, ratings):
             problem = f"{entries.titles['rating']} is the same for all users of an item"
             if len(table.names) > len(entries.titles):
                 raise table.refusal(f"{problem}, so it is no rating.", wanted.advice())
             notes.append(f"The rating {problem}. Is it an average?")
+    title = entries.titles.get("timestamp", "")
+    is_guess = table.has_header and wanted.chosen["timestamp"] is None
+    is_guess = is_guess and not wanted.is_matrix and not is_usual("timestamp", title)
+    if is_guess and columns.times is not None and is_constant_per(columns.items, columns.times):
+        notes = [note for note in notes if title not in note]
+        notes.append(
+            f"The ratings are loaded without times: {title} is the same for all users of an "
+            "item. To use it, choose it with timestamp= (--timestamp-column)."
+        )
+        columns = replace(columns, times=None, time_format=TimeFormat())
     least, most = float(ratings.min()), float(ratings.max())
     if scale is not None:
         _require_scale(entries, cleaned, scale)
@@ -47,7 +57,7 @@ def read_dataset(source: Any, wanted: ReadOptions, scale: Scale | None) -> Array
         warn(note)
     lowest, highest = (least, most) if scale is None else scale
     return ArrayDataset(
-        cleaned.columns,
+        columns,
         (lowest, highest),
         cleaned.n_empty,
         cleaned.n_repeats,
@@ -61,8 +71,6 @@ def batch_of_source(source: Any, wanted: ReadOptions, scale: Scale | None) -> Ra
     with open_table(source, wanted) as table:
         if not table.names:
             return replace(RatingColumns.empty(), time_format=wanted.time_format)
-        if hasattr(source, "tocoo"):
-            wanted = replace(wanted, layout="long")
         entries, cleaned = _read(table, wanted)
     if scale is not None and len(cleaned.columns):
         _require_scale(entries, cleaned, scale)
@@ -91,7 +99,8 @@ def batch_of_dataset(data: Dataset, known: TimeFormat, scale: Scale | None) -> R
 
 
 def _read(table: Table, wanted: ReadOptions) -> tuple[Entries, Cleaned]:
-    entries = (read_matrix if wanted.is_matrix else read_entries)(table, wanted)
+    is_matrix = wanted.is_matrix and not table.is_long
+    entries = (read_matrix if is_matrix else read_entries)(table, wanted)
     return entries, clean(entries, wanted)
 
 

@@ -36,6 +36,7 @@ class ReadOptions:
     decimal: str | None = None
     day_first: bool | None = None
     unrated: Sequence[float | str] = ()
+    skip_bad_rows: bool = False
     time_format: TimeFormat = UNKNOWN_FORMAT
     is_batch: bool = False
 

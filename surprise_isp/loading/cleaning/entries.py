@@ -9,6 +9,7 @@ import pyarrow as pa
 from ...data.columns import RatingColumns
 from ...data.ids import RawId
 from ...data.times import ParsedTimes, parse_times
+from ...runtime.arrays import Floats
 from ..detection.roles import find_columns
 from ..read_options import ReadOptions
 from ..table import Source, Table
@@ -30,19 +31,20 @@ def read_entries(table: Table, wanted: ReadOptions) -> Entries:
     places = find_columns(table, wanted)
     source = table.read({place: role for role, place in places.items()})
 
-    def read_times() -> ParsedTimes | None:
+    def read_numbers() -> tuple[ParsedTimes | None, Floats]:
+        ratings = read_ratings(source, places["rating"], wanted)
         if "timestamp" not in places:
-            return None
+            return None, ratings
+        column = source.columns.pop(places["timestamp"])
+        if wanted.skip_bad_rows:
+            # What a shifted row has in place of its time says nothing of the column's format.
+            column = column.take(pa.array(np.arange(len(ratings)), mask=np.isnan(ratings)))
         clock = source.columns.pop(places["clock"]) if "clock" in places else None
-        return parse_times(
-            source.columns.pop(places["timestamp"]), wanted.time_format, wanted.day_first, clock
-        )
+        return parse_times(column, wanted.time_format, wanted.day_first, clock), ratings
 
     # Ids keep Python busy, and the other two columns NumPy, so they go well side by side.
     with ThreadPoolExecutor(1) as pool:
-        numbers = pool.submit(
-            lambda: (read_times(), read_ratings(source, places["rating"], wanted))
-        )
+        numbers = pool.submit(read_numbers)
         item_ids, items = read_ids(source, places["item"], "item")
         user_ids: list[RawId] = [None]
         if "user" in places:

@@ -47,9 +47,10 @@ def clean(entries: Entries, wanted: ReadOptions) -> Cleaned:
     users, items, ratings = (_only(a, kept) for a in (table.users, table.items, table.ratings))
     table = replace(table, users=users, items=items, ratings=ratings)
 
+    lacking = "or unreadable rating" if wanted.skip_bad_rows else "rating"
     latest = "by timestamp" if times else "the last row"
     counted = [
-        (n_no_rating, "Skipped {:,} row(s) with an empty rating."),
+        (n_no_rating, f"Skipped {{:,}} row(s) with an empty {lacking}."),
         (n_rated - n_whole, "Skipped {:,} row(s) with an empty id."),
         (n_whole - n_usable, f"Skipped {{:,}} row(s) marked as not rated ({_listed(markers)})."),
         (

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.columns import RatingColumns
-from ...runtime.arrays import Floats
+from ...runtime.arrays import Floats, Ids
 
 # Fewer ratings than this show no scale for a value to stand apart from.
 _FEWEST, _SAMPLE, _MOST_STRAYS = 20, 200_000, 3
@@ -43,11 +42,11 @@ def _fills_its_range(values: Floats, counts: Any) -> bool:
     return bool(counts[values > (values[0] + values[-1]) / 2].sum() >= max(counts.sum() / 5, 5))
 
 
-def is_constant_per_item(table: RatingColumns) -> bool:
-    """Whether many items are rated again, and always alike, as by a column of averages."""
-    of_item = np.empty(len(table.item_ids))
+def is_constant_per(codes: Ids, values: Floats) -> bool:
+    """Whether many users or items come again, and always with the same value."""
+    of_code = np.zeros(int(codes.max()) + 1)
     for rows in (slice(_SAMPLE), slice(None)):
-        of_item[table.items[rows]] = table.ratings[rows]
-        if (of_item[table.items[rows]] != table.ratings[rows]).any():
+        of_code[codes[rows]] = values[rows]
+        if not np.array_equal(of_code[codes[rows]], values[rows], equal_nan=True):
             return False
-    return len(table) - len(of_item) >= _FEWEST and len(np.unique(of_item)) > 2
+    return len(codes) - len(of_code) >= _FEWEST and len(np.unique(of_code)) > 2

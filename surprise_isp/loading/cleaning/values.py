@@ -19,6 +19,7 @@ from ..read_options import ReadOptions
 from ..table import Source
 
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_WORDS = re.compile(r"^ |[^\W\d]{2}")
 _ROUNDED = re.compile(r"\d\.\d+[eE]\+\d\d")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u2060\ufeff\xad"))
 
@@ -146,13 +147,17 @@ def read_ratings(source: Source, place: int, wanted: ReadOptions) -> Floats:
         # The nearest float32 to 4.9 is above 4.9, and so outside a scale that ends there.
         values = [value and float(str(np.float32(value))) for value in values]
     numbers = np.array([_number(value, wanted.unrated) for value in values])
-    problems = dict.fromkeys(
-        np.flatnonzero(np.isinf(numbers)).tolist(),
-        'is not a finite number. If it means "not rated", give it as unrated= (--unrated).'
-        + " Leave out a column that holds no ratings with skip_columns= (--skip-column)."
-        * wanted.is_matrix,
-    )
+    if wanted.skip_bad_rows:
+        numbers[np.isinf(numbers)] = np.nan
+    marker = 'If it means "not rated", give it as unrated= (--unrated).'
+    if wanted.is_matrix:
+        marker += " Leave out a column that holds no ratings with skip_columns= (--skip-column)."
+    problems = {}
+    for n in np.flatnonzero(np.isinf(numbers)).tolist():
+        shifted = source.shift_advice and not wanted.is_matrix and _WORDS.search(str(values[n]))
+        problems[n] = f"is not a finite number. {source.shift_advice if shifted else marker}"
     commas = {n: v.strip() for n, v in enumerate(values) if isinstance(v, str) and "," in v}
+    commas = {n: text for n, text in commas.items() if NUMBER.fullmatch(text)}
     if wanted.decimal == ".":
         problems |= dict.fromkeys(commas, "has a comma, but the decimal mark is a point.")
     elif wanted.decimal is None and all(map(_THOUSANDS.fullmatch, commas.values())):

@@ -12,7 +12,16 @@ from ...data.ids import RawId
 
 NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _GUARDED = re.compile(r'="[\w.-]*"')
-_TIME = re.compile(r"[1-9]\d{8,}(\.\d*)?|(19|20)\d\d[01]\d[0-3]\d|\d+[-/.]\d+[-/.]\d+([ T].*)?")
+_COMPACT_DATE = r"(19|20)\d\d[01]\d[0-3]\d"
+_TIME = re.compile(rf"[1-9]\d{{8,}}(\.\d*)?|{_COMPACT_DATE}|\d+[-/.]\d+[-/.]\d+([ T].*)?")
+_MONTH = r"(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+# Stricter than `_TIME`, to leave out versions, telephone numbers and ids.
+_DATE = re.compile(
+    r"([a-z]{3,9},? )?(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d|(\d\d[-.]){2}\d\d"
+    rf"|\d\d?[a-z]*[- ]{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?[a-z]*,? ([\d:]+ \S* ?)?\d{{4}})"
+    r"([ T,_].{0,70})?",
+    re.I,
+)
 
 
 def clean_id(value: Any) -> RawId:
@@ -42,9 +51,17 @@ def numbers_in(cells: Sequence[str]) -> list[float]:
     return [] if any(map(is_word, cells)) else [as_number(c) for c in cells if NUMBER.fullmatch(c)]
 
 
-def are_times(cells: Sequence[str]) -> bool:
+def are_dates(cells: Sequence[str]) -> bool:
+    """Whether most cells can only be dates, or all are dates such as 20240131."""
     present = [cell for cell in cells if not MISSING.fullmatch(cell)]
-    return bool(present) and all(map(_TIME.fullmatch, present))
+    compact = bool(present) and all(re.fullmatch(_COMPACT_DATE, cell) for cell in present)
+    return compact or 2 * sum(bool(_DATE.fullmatch(cell)) for cell in present) > len(present)
+
+
+def are_times(cells: Sequence[str]) -> bool:
+    """Whether the cells are dates, or could all be Unix time."""
+    present = [cell for cell in cells if not MISSING.fullmatch(cell)]
+    return bool(present) and (all(map(_TIME.fullmatch, present)) or are_dates(present))
 
 
 def counts_up(cells: Sequence[str], starts: Sequence[int] = (0, 1)) -> bool:

@@ -3,12 +3,17 @@
 from ..read_options import NO_RATINGS, ReadOptions
 from ..table import Table
 from .cells import are_times, clean_id, counts_up, is_word, numbers_in
-from .names import GROUPS, INDEX_NAMES, KNOWN, is_usual, plain
+from .guesses import by_words, other_ids
+from .names import GROUPS, INDEX_NAMES, is_usual, plain
 
 Places = dict[str, int]
 
 # The title goes first, since its names stand for the item only where there is no other.
 _PRECEDENCE = ("title", "user", "item", "rating", "timestamp")
+_TIME = (
+    "Choose with timestamp= (--timestamp-column), or give timestamp=False (--timestamp-column "
+    "none) for no times."
+)
 _MATRIX = (
     'If it is a matrix with a row for each user, give layout="wide" (--layout wide), or '
     '"wide-by-item" for a row for each item.'
@@ -58,6 +63,16 @@ def _unclear(table: Table, wanted: ReadOptions, problem: str) -> ValueError:
 def _by_name(table: Table, wanted: ReadOptions, found: Places) -> Places:
     names = list(enumerate(map(plain, table.names)))
     own = names[: len(names) - table.n_index]
+
+    def settle(role: str, places: list[int]) -> None:
+        if len(places) == 1:
+            found[role] = places[0]
+        elif role not in wanted.known:
+            problem = f"{' and '.join(map(table.title, places))} could each be the {role} column."
+            if role == "timestamp":
+                raise table.refusal(problem, _TIME)
+            raise _unclear(table, wanted, problem)
+
     ids = [place for place, name in own if name == "id"]
     if ids and "user" not in wanted.roles and GROUPS["item"][0].isdisjoint(n for _, n in own):
         found.setdefault("item", ids[0])
@@ -66,15 +81,16 @@ def _by_name(table: Table, wanted: ReadOptions, found: Places) -> Places:
         for part, group in searched if wanted.chosen.get(role) is not False else []:
             places = [p for p, name in part if name in group and p not in found.values()]
             if places and group is GROUPS["item"][-1]:
-                places += [p for p, name in part if name.endswith("id") and name not in KNOWN]
-            if len(places) > 1 and role in wanted.known:
-                break
-            if len(places) > 1 and role != "timestamp":
-                rivals = " and ".join(map(table.title, places))
-                raise _unclear(table, wanted, f"{rivals} could each be the {role} column.")
+                places += other_ids(table, [*found.values(), *places])
             if places:
-                found[role] = places[0]
+                settle(role, places[:1] if role == "timestamp" else places)
                 break
+    for role in ("rating", "timestamp", "user", "item"):
+        is_wanted = role in wanted.roles or (role == "timestamp" and role in wanted.optional)
+        is_open = role not in {*found, *wanted.known} and wanted.chosen.get(role) is not False
+        if is_wanted and is_open and (places := by_words(table, role, found)):
+            settle(role, places)
+            table.notes.append(f"Read the column {table.title(places[0])} as the {role}.")
     clocks = [place for place, name in names if name == "time" and place not in found.values()]
     if clocks and "timestamp" in found and names[found["timestamp"]][1] == "date":
         found["clock"] = clocks[0]

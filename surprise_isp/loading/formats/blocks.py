@@ -1,7 +1,6 @@
 """Text as blocks of whole lines in UTF-8, so that no file is in memory all at once."""
 
 import codecs
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -34,8 +33,6 @@ class TextBlocks:
         self._n_bytes = 0
         self._rest = self._whole_lines()
         self.first = next(self._rest, b"")
-        if self.first[:200].count(b"\0") > len(self.first[:200]) // 4:
-            raise ValueError(f"it is not text, or not in UTF-8. {_NAME_IT}")
 
     def parsed(self, parse: Callable[[bytes], _T], start: int = 0) -> Iterator[_T]:
         """Parses the blocks on threads, in order, from the byte `start` of the first."""
@@ -66,7 +63,7 @@ class TextBlocks:
                 if decoder:
                     block = decoder.decode(block).encode()
                 elif self._encoding or not block.isascii():
-                    decoder = codecs.getincrementaldecoder(self._encoding or self._guess(block))()
+                    decoder = codecs.getincrementaldecoder(self._encoding or self._detect(block))()
                     block = decoder.decode(block).removeprefix("\ufeff").encode()
                 yield block
             if decoder:
@@ -74,21 +71,25 @@ class TextBlocks:
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"it cannot be read as text: {error}. {_NAME_IT}") from error
 
-    def _guess(self, block: bytes) -> str:
+    def _detect(self, block: bytes) -> str:
         import charset_normalizer
 
-        # A line of UTF-16 can end in the middle of a character.
-        block += b"\0" * (len(block) % 2)
-        # Ids are not prose, so no reading is too messy, and the earliest that works is best.
-        matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
-        if not matches:
+        # Ids are not prose, so the library gets none to judge, and takes the first encoding that
+        # works. The padding completes a line of UTF-16.
+        match = charset_normalizer.from_bytes(
+            block + bytes(len(block) % 2),
+            steps=1,
+            chunk_size=0,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
             raise ValueError(f"it is not text in a usual encoding. {_NAME_IT}")
-        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
-        if encoding == "cp1252":
+        if match.encoding == "cp1252":
             self.notes.append(
                 "Read as Windows-1252; if names look wrong, give encoding= (--encoding)."
             )
-        return encoding
+        return match.encoding
 
 
 def _in_order(parse: Callable[[bytes], _T], blocks: Iterable[bytes]) -> Iterator[_T]:

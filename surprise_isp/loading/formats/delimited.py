@@ -1,25 +1,24 @@
 """Delimited text. pyarrow parses regular blocks, and the csv module those with uneven rows."""
 
-import csv
 import io
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ..detection.cells import NUMBER
+from ..detection.cells import NUMBER, is_word
 from ..detection.header import Layout, find_layout
 from ..read_options import ReadOptions
-from ..table import Cells, Roles, Source, Table, joined
+from ..table import Cells, Roles, Source, Table, in_part, joined
 from .blocks import TextBlocks
 
 _HEAD_LINES, _UNEVEN_ROWS = 1000, 50_000
+_SKIP = "To leave such rows out, give skip_bad_rows=True (--skip-bad-rows)."
 _RUN_ON = re.compile(r"[ \t,;|]\d")
 _LINE_END = re.compile(rb"\r\n?|\n")
 _CODED = pa.dictionary(pa.int32(), pa.string())
@@ -27,7 +26,7 @@ _CODED = pa.dictionary(pa.int32(), pa.string())
 _TIME_TYPES = {
     r"[1-9]\d{0,17}": pa.int64(),
     r"\d{4}-\d\d-\d\d([ T][\d:.]+)?": pa.timestamp("us"),
-    r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[-+][\d:]+)": pa.timestamp("us", "UTC"),
+    r"\d{4}-\d\d-\d\d[ T]\d\d:[\d:.]+(Z|[-+][\d:]+)": pa.timestamp("us", "UTC"),
 }
 
 
@@ -40,30 +39,42 @@ def open_text(blocks: TextBlocks, wanted: ReadOptions) -> Table:
     ]
     blocks.notes += layout.notes
     labels = layout.names or [str(place) for place in range(width)]
-    read = partial(_read, blocks, layout)
+    read = partial(_read, blocks, layout, wanted.skip_bad_rows)
     return Table(blocks.name, labels, lambda: rows, read, notes=blocks.notes)
 
 
-def _read(blocks: TextBlocks, layout: Layout, roles: Roles) -> Source:
+def _read(blocks: TextBlocks, layout: Layout, skip_bad: bool, roles: Roles) -> Source:
     parts: list[pa.Table] = []
     lines: list[Sequence[int]] = []
     n_rows = held = 0
-    for part, numbers, n_bytes in _parts(blocks, layout, roles):
+    for part, numbers, n_bytes in _parts(
+        blocks, layout, roles, skip_bad and "rating" in roles.values()
+    ):
         parts.append(part)
         lines.append(numbers)
         n_rows, held = n_rows + len(part), held + part.get_total_buffer_size()
         blocks.require_room(n_rows / n_bytes, roles, held)
-    starts = [0, *accumulate(map(len, lines))]
 
     def locate(row: int) -> str:
-        part = bisect_right(starts, row) - 1
-        return f"{blocks.name}, line {lines[part][row - starts[part]]}"
+        part, place = in_part(map(len, lines), row)
+        return f"{blocks.name}, line {lines[part][place]}"
 
-    return Source({place: joined([p[str(place)] for p in parts]) for place in roles}, locate)
+    columns = {place: joined([part[str(place)] for part in parts]) for place in roles}
+    before = range(min((place for place in roles if roles[place] == "rating"), default=0))
+    cells = ((p, row[p]) for row in layout.rows for p in before[: len(row)])
+    after_text = any(" " in cell or (p not in roles and is_word(cell)) for p, cell in cells)
+    return Source(columns, locate, _shift_advice(layout, roles) if after_text else "")
+
+
+def _shift_advice(layout: Layout, roles: Roles) -> str:
+    separator = layout.dialect.separator
+    name = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}.get(separator, "separator")
+    advice = f"A {name} in unquoted text may have shifted the row. Put such text in quotes."
+    return advice + f" {_SKIP}" * ("rating" in roles.values())
 
 
 def _parts(
-    blocks: TextBlocks, layout: Layout, roles: Roles
+    blocks: TextBlocks, layout: Layout, roles: Roles, skip_bad: bool
 ) -> Iterator[tuple[pa.Table, Sequence[int], int]]:
     """Some rows, their line numbers, and the bytes that have been parsed so far."""
     line, n_bytes, start = layout.first_line, 0, 0
@@ -81,7 +92,7 @@ def _parts(
         for number, cells, taken in layout.dialect.records(texts, line):
             line, n_bytes = number + len(taken), n_bytes + sum(map(len, taken))
             if cells:
-                cells = _evened(number, cells, taken, layout, roles)
+                cells = _evened(number, cells, taken, layout, roles, skip_bad)
                 yield number, [layout.dialect.restore(cells[place]) for place in roles]
 
     parsed = blocks.parsed(parse, start)
@@ -125,7 +136,7 @@ def _parse_even(block: bytes, layout: Layout, types: dict[str, pa.DataType]) -> 
     if quoted and (
         dialect.delimiter != dialect.separator
         or f'{dialect.delimiter} "'.encode() in block
-        or _is_malformed([block[block.rfind(b"\n", 0, -1) + 1 :].decode()], layout)
+        or dialect.is_malformed([block[block.rfind(b"\n", 0, -1) + 1 :].decode()])
     ):
         return None
     as_text = {name: kind if kind == _CODED else pa.string() for name, kind in types.items()}
@@ -150,7 +161,9 @@ def _parse_even(block: bytes, layout: Layout, types: dict[str, pa.DataType]) -> 
     return None
 
 
-def _evened(line: int, cells: Cells, lines: list[str], layout: Layout, roles: Roles) -> Cells:
+def _evened(
+    line: int, cells: Cells, lines: list[str], layout: Layout, roles: Roles, skip_bad: bool
+) -> Cells:
     """Pads or trims a row where no value can have moved to another column."""
     dialect, width = layout.dialect, layout.width
     spans_lines = len(lines) > 1 or cells[-1].endswith(("\n", "\r"))
@@ -165,17 +178,15 @@ def _evened(line: int, cells: Cells, lines: list[str], layout: Layout, roles: Ro
     # A short row that ends in "181 4" has a mistyped separator, not an empty rating.
     too_short = len(cells) < fewest or (len(cells) <= last and _RUN_ON.search(cells[-1]))
     if "".join(cells if too_short else cells[width:]).strip():
+        if skip_bad:
+            # It is left out and counted with the other rows whose rating is unreadable.
+            return ["?"] * width
         shown = dialect.restore(lines[0].strip())[:200]
-        raise ValueError(f"line {line}: expected {width} values, got {len(cells)}: {shown!r}.")
+        advice = _SKIP * ("rating" in roles.values()) if too_short else _shift_advice(layout, roles)
+        raise ValueError(
+            f"line {line}: expected {width} values, got {len(cells)}: {shown!r}. {advice}".strip()
+        )
     return cells + [""] * (width - len(cells))
-
-
-def _is_malformed(lines: list[str], layout: Layout) -> bool:
-    try:
-        next(layout.dialect.reader(lines, strict=True), None)
-    except csv.Error:
-        return True
-    return False
 
 
 def _has_open_quote(lines: list[str], layout: Layout, roles: Roles) -> bool:
@@ -186,4 +197,4 @@ def _has_open_quote(lines: list[str], layout: Layout, roles: Roles) -> bool:
         ratings = (cells[place].strip() for place in roles if roles[place] == "rating")
         return len(cells) == layout.width and all(map(NUMBER.fullmatch, ratings))
 
-    return _is_malformed(lines, layout) or sum(map(is_row, lines)) > 1
+    return layout.dialect.is_malformed(lines) or sum(map(is_row, lines)) > 1

@@ -1,18 +1,31 @@
 """How a text file separates and quotes its values."""
 
-import csv
+import importlib.util
 import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 # Stands for any run of tabs, as " " does for any run of spaces and tabs.
 TABS = "\t\t"
 _STAND_IN = "\x1f"
 _BACKSLASH_QUOTE = re.compile(rb'\\"[^"\t,;:| \r\n]')
-# The csv module's own limit of 131,072 characters is less than a long review. There is only this
-# one setting for the whole process, so it is raised and never lowered.
-csv.field_size_limit(max(csv.field_size_limit(), 2**27))
+
+
+def _own_csv_module() -> Any:
+    """A second instance of the csv module's parser, whose field limit is ours alone.
+
+    The default of 131,072 characters is less than a long review.
+    """
+    spec: Any = importlib.util.find_spec("_csv")
+    module: Any = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**27)
+    return module
+
+
+_csv = _own_csv_module()
 
 
 def _escapes_quotes(text: bytes) -> bool:
@@ -47,8 +60,15 @@ class Dialect:
     def restore(self, cell: str) -> str:
         return cell.replace(self.delimiter, self.separator)
 
-    def reader(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+    def _reader(self, lines: Iterable[str], strict: bool = False) -> Any:
+        return _csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+
+    def is_malformed(self, lines: list[str]) -> bool:
+        try:
+            next(self._reader(lines, strict=True), None)
+        except _csv.Error:
+            return True
+        return False
 
     def records(
         self, prepared: Iterable[bytes], number: int = 1
@@ -65,9 +85,9 @@ class Dialect:
                     return
 
         try:
-            for cells in self.reader(lines()):
+            for cells in self._reader(lines()):
                 yield number, cells, taken.copy()
                 number += len(taken)
                 taken.clear()
-        except csv.Error as error:
+        except _csv.Error as error:
             raise ValueError(f"line {number}: {error}. Is a quote left open?") from error

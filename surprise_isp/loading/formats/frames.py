@@ -1,115 +1,25 @@
-"""Tables whose columns have types: frames, arrays, lists, Parquet and Feather."""
+"""Tables in memory: frames, arrays and lists."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from decimal import Decimal
-from typing import IO, Any
-from uuid import UUID
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..detection.names import count_known
-from ..table import SAMPLE_ROWS, Roles, Source, Table, empty_table, require_room
+from ..read_options import ReadOptions
+from ..table import SAMPLE_ROWS, Table, empty_table, typed_table
+from .columnar import open_arrow
 
 
-def _table(
-    name: str,
-    labels: Sequence[Any],
-    head: Callable[[], Sequence[Sequence[Any]]],
-    columns: Callable[[list[int]], Iterable[Any]],
-) -> Table:
-    """`columns` gives those at some positions, each in Arrow's form or one that converts to it."""
-
-    def read(roles: Roles) -> Source:
-        found = zip(roles, columns(list(roles)), strict=True)
-        return Source(
-            {
-                p: _as_arrow(values, roles[p], f"{name}, column {labels[p]!r}")
-                for p, values in found
-            },
-            lambda row: f"{name}, row {row} (counting from 0)",
-        )
-
-    return Table(name, labels, head, read)
-
-
-def _as_arrow(values: Any, role: str, where: str) -> pa.ChunkedArray:
-    if isinstance(values, pa.ChunkedArray):
-        return values
-    if role == "timestamp" and str(getattr(values, "dtype", "")).startswith("period"):
-        # Arrow would keep only the number of each period.
-        values = values.array.to_timestamp()
-    try:
-        column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError) as error:
-        # NaN, which differs from itself, is how pandas leaves a gap.
-        cells = [None if isinstance(cell, float) and cell != cell else cell for cell in values]
-        kinds = set(map(type, cells)) - {type(None)}
-        if role in ("user", "item") and kinds not in ({int}, {UUID}):
-            raise ValueError(f"{where}: the ids must have one type. {error}") from error
-        kind = Decimal if kinds == {int} else str
-        column = pa.array([None if cell is None else kind(cell) for cell in cells])
-    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
-
-
-def _rows(table: Any) -> list[tuple[Any, ...]]:
-    return list(zip(*(column[:SAMPLE_ROWS].to_pylist() for column in table.columns), strict=True))
-
-
-def open_parquet(name: str, file: IO[bytes]) -> Table:
-    import pyarrow.parquet
-
-    metadata = pyarrow.parquet.read_metadata(file)
-    names = metadata.schema.to_arrow_schema().names
-
-    def head() -> list[tuple[Any, ...]]:
-        batches = pyarrow.parquet.ParquetFile(file, buffer_size=2**20).iter_batches(SAMPLE_ROWS)
-        return next(map(_rows, batches), [])
-
-    def columns(places: list[int]) -> Iterable[pa.ChunkedArray]:
-        require_room(name, metadata.num_rows, len(places))
-        wanted = [names[place] for place in places]
-        parquet = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=wanted)
-        return (parquet.read([each]).column(0) for each in wanted)
-
-    return _table(name, names, head, columns)
-
-
-def open_feather(name: str, file: IO[bytes]) -> Table:
-    import pyarrow.ipc
-
-    whole = pyarrow.ipc.open_file(file)
-
-    def checked(rows: Any) -> Any:
-        """Arrow trusts the offsets in a file, and a damaged one would crash the process."""
-        rows.validate(full=True)
-        return rows
-
-    def head() -> list[tuple[Any, ...]]:
-        return _rows(checked(whole.get_batch(0))) if whole.num_record_batches else []
-
-    def columns(places: list[int]) -> Iterable[pa.ChunkedArray]:
-        options = pyarrow.ipc.IpcReadOptions(included_fields=sorted(places))
-        reader = pyarrow.ipc.open_file(file, options=options)
-        if n_batches := reader.num_record_batches:
-            require_room(name, n_batches * reader.get_batch(0).num_rows, len(places))
-        table = checked(reader.read_all())
-        return [table.column(sorted(places).index(place)) for place in places]
-
-    return _table(name, whole.schema.names, head, columns)
-
-
-def open_frame(frame: Any) -> Table:
+def open_frame(frame: Any, wanted: ReadOptions) -> Table:
     if hasattr(frame, "iloc"):
         return _open_pandas(frame if frame.ndim == 2 else frame.to_frame(frame.name or "rating"))
     if hasattr(frame, "collect_schema"):
         return _open_polars(frame.lazy())
     if hasattr(frame, "__arrow_c_stream__"):
-        table = pa.table(frame)
-        return _table(
-            "The frame", table.column_names, lambda: _rows(table), lambda p: map(table.column, p)
-        )
+        return open_arrow(pa.table(frame), wanted)
     if isinstance(frame, np.ndarray) and frame.dtype.names:
         return open_columns("The array", {name: frame[name] for name in frame.dtype.names})
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
@@ -128,7 +38,9 @@ def open_columns(name: str, columns: Mapping[Any, Any]) -> Table:
     def head() -> list[tuple[Any, ...]]:
         return list(zip(*(column[:SAMPLE_ROWS] for column in values), strict=True))
 
-    return _table(name, list(columns), head, lambda places: (values[place] for place in places))
+    return typed_table(
+        name, list(columns), head, lambda places: (values[place] for place in places)
+    )
 
 
 def _open_rows(rows: list[Any]) -> Table:
@@ -157,7 +69,7 @@ def _open_polars(lazy: Any) -> Table:
             is_python = str(column.dtype) in ("Object", "Int128", "UInt128")
             yield column.to_list() if is_python else pa.chunked_array(column)
 
-    return _table("The frame", names, lambda: lazy.head(SAMPLE_ROWS).collect().rows(), columns)
+    return typed_table("The frame", names, lambda: lazy.head(SAMPLE_ROWS).collect().rows(), columns)
 
 
 def _open_pandas(frame: Any) -> Table:
@@ -177,5 +89,7 @@ def _open_pandas(frame: Any) -> Table:
         return rows
 
     labels = frame.columns.get_level_values(-1).tolist()
-    table = _table("The frame", [*labels, *levels], head, lambda p: (column(frame, n) for n in p))
+    table = typed_table(
+        "The frame", [*labels, *levels], head, lambda p: (column(frame, n) for n in p)
+    )
     return replace(table, n_index=len(levels))

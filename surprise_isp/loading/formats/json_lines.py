@@ -2,7 +2,8 @@
 
 import io
 import json
-import re
+import math
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -17,14 +18,18 @@ from .unsupported import JSON_DOCUMENT
 
 
 def open_json_lines(blocks: TextBlocks) -> Table:
-    lines = (each for each in enumerate(io.BytesIO(blocks.first), 1) if each[1].strip())
-    records = [_record(*each) for each in islice(lines, SAMPLE_ROWS)]
+    records = [record for _, record in islice(_records(blocks.first, 1), SAMPLE_ROWS)]
     if all(isinstance(value, dict | list) for value in records[0].values()):
         raise ValueError(f"it is {JSON_DOCUMENT}")
     names = list({key: None for record in records for key in record})
     rows = [[record.get(name) for name in names] for record in records]
     read = partial(_read, blocks, names, rows)
     return Table(blocks.name, names, lambda: rows, read, notes=blocks.notes)
+
+
+def _records(block: bytes, first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    lines = enumerate(io.BytesIO(block), first_line)
+    return ((number, _record(number, line)) for number, line in lines if line.strip())
 
 
 def _record(number: int, line: bytes) -> dict[str, Any]:
@@ -55,36 +60,52 @@ def _read(blocks: TextBlocks, names: list[str], rows: list[list[Any]], roles: Ro
     types = {names[p]: _type_of(role, [row[p] for row in rows]) for p, role in roles.items()}
     options = pyarrow.json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore")
 
-    # Python's NaN is no JSON, and "n/a" among numbers would be a change of type.
-    keys = "|".join(re.escape(json.dumps(n)) for n, kind in types.items() if kind == pa.float64())
-    missing = re.compile(rf'(":\s*)NaN\b|((?:{keys or "$^"}):\s*)"(?i:{MISSING.pattern})"'.encode())
-
-    def parse(block: bytes) -> tuple[pa.Table, int]:
-        def read(text: bytes) -> pa.Table:
-            whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
-            return pyarrow.json.read_json(pa.py_buffer(text), whole, options)
-
+    def parse(block: bytes) -> tuple[bytes, pa.Table | None]:
+        whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
         try:
-            return read(block), len(block)
+            return block, pyarrow.json.read_json(pa.py_buffer(block), whole, options)
         except pa.ArrowInvalid:
-            # Searching every block for them would take as long as parsing it.
-            return read(missing.sub(rb"\1\2null", block)), len(block)
+            return block, None
 
     parts: list[pa.Table] = []
-    n_rows = n_bytes = held = 0
-    try:
-        for part, size in blocks.parsed(parse):
-            parts.append(part)
-            n_rows, n_bytes, held = n_rows + len(part), n_bytes + size, held + part.nbytes
-            blocks.require_room(n_rows / n_bytes, roles, held)
-    except pa.ArrowInvalid as error:
-        problem, _, row = str(error).rstrip(".").partition(" in row ")
-        where = (
-            f"in record {n_rows + int(row) + 1}"
-            if row.isdecimal()
-            else f"from record {n_rows + 1} on"
-        )
-        advice = " Each key must keep one type." * ("changed from" in problem)
-        raise ValueError(f"{problem}, {where}.{advice}") from error
+    line, n_rows, n_bytes, held = 1, 0, 0, 0
+    for block, part in blocks.parsed(parse):
+        part = _parse_lines(block, line, types) if part is None else part
+        parts.append(part)
+        line, n_bytes = line + block.count(b"\n"), n_bytes + len(block)
+        n_rows, held = n_rows + len(part), held + part.nbytes
+        blocks.require_room(n_rows / n_bytes, roles, held)
     columns = {place: joined([part[names[place]] for part in parts]) for place in roles}
     return Source(columns, lambda row: f"{blocks.name}, record {row + 1}")
+
+
+def _parse_lines(block: bytes, first_line: int, types: dict[str, pa.DataType]) -> pa.Table:
+    """The slow way, for a block that Arrow refuses: it reads all that `json.dumps` writes."""
+    columns: dict[str, list[Any]] = {name: [] for name in types}
+    numbers = []
+    for number, record in _records(block, first_line):
+        numbers.append(number)
+        for name, values in columns.items():
+            values.append(record.get(name))
+    return pa.table({n: _column(n, columns[n], kind, numbers) for n, kind in types.items()})
+
+
+def _column(name: str, values: list[Any], kind: pa.DataType, lines: list[int]) -> pa.Array:
+    if kind == pa.float64():
+        values = [None if isinstance(v, str) and MISSING.fullmatch(v) else v for v in values]
+    elif kind != pa.string():
+        # Arrow would cut 1.5 to 1.
+        values = [str(v) if isinstance(v, float) and not math.isnan(v) else v for v in values]
+    errors = (pa.ArrowException, OverflowError, UnicodeError)
+    try:
+        return pa.array(values, kind, from_pandas=True)
+    except errors:
+        for line, value in zip(lines, values, strict=True):
+            try:
+                pa.scalar(value, kind, from_pandas=True)
+            except errors as error:
+                raise ValueError(
+                    f"line {line}: {name!r} is {value!a:.80}, which is no valid {kind}. Each key "
+                    "must keep one type."
+                ) from error
+        raise

@@ -8,21 +8,20 @@ import os
 import re
 import zipfile
 import zlib
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 import pyarrow as pa
 
 from ..read_options import ReadOptions
-from ..table import Roles, Source, Table, empty_table, joined
+from ..table import Roles, Source, Table, empty_table, in_part, joined
 from .blocks import TextBlocks
+from .columnar import open_feather, open_parquet
 from .delimited import open_text
-from .frames import open_columns, open_feather, open_frame, open_parquet
+from .frames import open_columns, open_frame
 from .unsupported import refuse_other_archives, refuse_other_formats
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -89,7 +88,7 @@ def open_table(source: Any, wanted: ReadOptions) -> Iterator[Table]:
         elif hasattr(source, "readline"):
             name = source.name if isinstance(getattr(source, "name", 0), str) else "The file"
         else:
-            table = open_frame(source)
+            table = open_frame(source, wanted)
             with _naming(table.name):
                 yield table
             return
@@ -106,7 +105,8 @@ def _open_sparse(matrix: Any, wanted: ReadOptions) -> Table:
     users, items = matrix.row, matrix.col
     if wanted.layout == "wide-by-item":
         users, items = items, users
-    return open_columns("The matrix", {"user": users, "item": items, "rating": matrix.data})
+    table = open_columns("The matrix", {"user": users, "item": items, "rating": matrix.data})
+    return replace(table, is_long=True)
 
 
 def _open_stream(name: str, file: IO[bytes], wanted: ReadOptions, stack: ExitStack) -> Table:
@@ -134,9 +134,9 @@ def _open_stream(name: str, file: IO[bytes], wanted: ReadOptions, stack: ExitSta
                 return _open_stream(name, text, replace(wanted, sep=",", encoding="utf-8"), stack)
             layer = stack.enter_context(_only_member(archive))
         elif start.startswith(b"PAR1"):
-            return open_parquet(name, whole())
+            return open_parquet(name, whole(), wanted)
         elif start.startswith(b"ARROW1"):
-            return open_feather(name, whole())
+            return open_feather(name, whole(), wanted)
         else:
             refuse_other_formats(start)
             blocks = TextBlocks(name, stream, wanted.encoding, lambda: size and file.tell() / size)
@@ -203,12 +203,13 @@ def _open_folder(folder: Path, wanted: ReadOptions) -> Table:
             if not same:
                 raise unlike(path)
             first.notes += [note for note in part.notes if note not in first.notes]
-        starts = [0, *accumulate(len(source.columns[min(roles)]) for source in sources)]
+        sizes = [len(source.columns[min(roles)]) for source in sources]
 
         def locate(row: int) -> str:
-            part = bisect_right(starts, row) - 1
-            return sources[part].locate(row - starts[part])
+            part, place = in_part(sizes, row)
+            return sources[part].locate(place)
 
-        return Source({p: joined([s.columns.pop(p) for s in sources]) for p in roles}, locate)
+        columns = {place: joined([s.columns.pop(place) for s in sources]) for place in roles}
+        return Source(columns, locate, sources[0].shift_advice)
 
     return replace(first, name=str(folder), head=lambda: rows, read=read)

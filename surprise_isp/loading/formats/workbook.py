@@ -35,8 +35,13 @@ def sheet_as_csv(file: IO[bytes], name: str | None) -> io.BytesIO:
     with _damage_named():
         rows = list(chosen.iter_rows(values_only=True))
     text, width = io.StringIO(), max(map(len, rows), default=0)
-    csv.writer(text).writerows([*row, *[None] * (width - len(row))] for row in rows)
+    csv.writer(text).writerows([*map(_shown, row), *[None] * (width - len(row))] for row in rows)
     return io.BytesIO(text.getvalue().encode())
+
+
+def _shown(cell: Any) -> Any:
+    """A sheet has only floats, and some programs store the id 1 as 1.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
 
 
 @contextmanager
