@@ -25,19 +25,25 @@ extensions = [
 ]
 extensions.append(Extension(SHARED_UTILITIES, [], extra_compile_args=FLAGS))
 
-setup(
-    ext_modules=cythonize(
-        extensions,
-        build_dir=f"{BUILD}/cython",
-        shared_utility_qualified_name=SHARED_UTILITIES,
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
-    options={"build": {"build_base": BUILD}, "build_ext": {"parallel": os.cpu_count()}},
-)
+# Where Cython's worker processes are spawned, they import this file.
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            nthreads=os.cpu_count(),
+            build_dir=f"{BUILD}/cython",
+            shared_utility_qualified_name=SHARED_UTILITIES,
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": CHECKED,
+                "initializedcheck": CHECKED,
+                "wraparound": False,
+                "cdivision": True,
+                "auto_pickle": False,
+                # These two only speed up or decorate Python-level calls, with much generated C.
+                "binding": False,
+                "optimize.unpack_method_calls": False,
+            },
+        ),
+        options={"build": {"build_base": BUILD}, "build_ext": {"parallel": os.cpu_count()}},
+    )

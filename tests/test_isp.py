@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from surprise_isp import ISP, ISPZ, KFold, compare, make_ratings
 from surprise_isp.data._csr import CSR
 from surprise_isp.similarity._kernel import Groups
-from surprise_isp.similarity.distribution._histogram_kl import HistogramKernel
-from surprise_isp.similarity.distribution._histograms import Histograms
+from surprise_isp.similarity.distribution._histograms import HistogramKernel, Histograms
 
 from . import reference
 from .samples import SCALES, all_pairs, random_trainset, tiny_trainsets, worked_example
@@ -161,12 +160,12 @@ def test_movielens_reference_values(request, dataset, options, expected):
 
 @pytest.mark.parametrize("delta", [1e-12, 9e-6, 0.5])
 @pytest.mark.parametrize("k", [1, 4, 15])
-def test_pruned_neighbour_lists_equal_whole_rows(delta, k):
-    """With many distinct counts, only a part of each row is computed. A matrix has no such part."""
-    trainset = make_ratings(1500, 1200, 120_000, seed=k).build_full_trainset()
+def test_neighbours_by_group_equal_those_of_the_matrix(delta, k):
+    """Items with the same counts share a row and a cell. In a matrix, each has its own."""
+    trainset = make_ratings(400, 400, 12_000, seed=k).build_full_trainset()
     algo = ISP(k, sim_options={"delta": delta}).fit(trainset)
-    assert algo.fitted_state.model.measure.kernel.targets.count > 24 * (k + 1)
-    pairs = [("1", str(item), 3) for item in range(1200)]
-    pruned = algo.test(pairs)
+    pairs = [("1", str(item), 3) for item in range(400)]
+    grouped = algo.test(pairs)
     algo.sim = algo.compute_similarities()
-    assert algo.test(pairs) == pruned
+    assert len(np.unique(algo.sim, axis=0)) < trainset.n_items
+    assert algo.test(pairs) == grouped

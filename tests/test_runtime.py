@@ -27,6 +27,19 @@ def test_selection_equals_a_stable_sort(n, k, n_distinct, direction):
     assert top_ids(keys, k) == np.argsort(-keys, kind="stable")[:k].tolist()
 
 
+@pytest.mark.parametrize("k", [1, 10, 150, 700])
+@pytest.mark.parametrize("share", [0.01, 0.2, 1])
+@pytest.mark.parametrize("odd", [[np.inf], [np.nan], [np.inf, -np.inf, np.nan]], ids=str)
+def test_selection_ends_with_infinities_first_and_without_nan(k, share, odd):
+    """It runs on a daemon thread, so that a hang fails this test alone."""
+    rng, found = np.random.default_rng(k), []
+    keys = np.where(rng.random(2000) < share, rng.choice(odd, 2000), rng.integers(50, size=2000))
+    thread = threading.Thread(target=lambda: found.append(top_ids(keys, k)), daemon=True)
+    thread.start()
+    thread.join(10)
+    assert found == [[t for t in np.argsort(-keys, kind="stable")[:k] if keys[t] > -np.inf]]
+
+
 @pytest.mark.parametrize("n_threads", [1, 4])
 @pytest.mark.parametrize("total", [0, 3, 5000])
 def test_blocks_cover_the_work_once(total, n_threads):

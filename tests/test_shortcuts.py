@@ -1,18 +1,18 @@
 """The quicker ways to a row, a neighbour or a fold give the bits of the plain ones."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
+import surprise
 from hypothesis import given
 from hypothesis import strategies as st
 from surprise.model_selection import KFold as SurpriseKFold
 
 from surprise_isp import ISP, ISPZ, KFold, KNNBasic, load_ratings, make_ratings
 from surprise_isp.data import columns
-from surprise_isp.data._permuting import permutation
+from surprise_isp.data._csr import permutation
 from surprise_isp.recommend import similar
-from surprise_isp.similarity.co_rating._grid import Grid
-from surprise_isp.similarity.co_rating._summing import SumsKernel
-from surprise_isp.similarity.co_rating._tally import Tally
 from surprise_isp.similarity.co_rating.traversal import CoRating
 from surprise_isp.similarity.distribution.histogram_kl import HistogramKL
 from surprise_isp.similarity.measure import Measure
@@ -38,13 +38,7 @@ def knn(trainset, name, user_based=True, **options):
     return KNNBasic(sim_options=sim_options, verbose=False, **options).fit(trainset)
 
 
-def shortcut_of(algo):
-    kernel = algo.fitted_state.model.measure.kernel
-    assert isinstance(kernel, SumsKernel)
-    return kernel.find_shortcut()
-
-
-def assert_same_as_from_lists(trainset, name, monkeypatch):
+def assert_same_as_from_rows(trainset, name, monkeypatch):
     history = {trainset.to_raw_iid(i): trainset.global_mean + i / 100 for i in range(20)}
     pairs = all_pairs(trainset)[::7]
 
@@ -61,26 +55,27 @@ def assert_same_as_from_lists(trainset, name, monkeypatch):
 @pytest.mark.parametrize("name", OVER_SUMS)
 @pytest.mark.parametrize("kind", ["stars", "with zero", "negative", "continuous", "tenths"])
 @pytest.mark.parametrize("density", [0.1, 0.6])
-def test_sums_have_the_bits_of_those_from_lists(name, kind, density, monkeypatch):
+def test_sums_have_the_bits_of_those_from_csr_rows(name, kind, density, monkeypatch):
     """There are more users than a run has, and more items than a byte can count."""
-    assert_same_as_from_lists(uniform_trainset(SCALES[kind], 300, 280, density), name, monkeypatch)
+    assert_same_as_from_rows(uniform_trainset(SCALES[kind], 300, 280, density), name, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("kind", "name", "density", "expected"),
+    ("kind", "name", "density"),
     [
-        ("stars", "msd", 0.1, Tally),
-        ("with zero", "cosine", 0.1, Tally),
-        ("stars", "pearson", 0.1, Tally),
-        ("continuous", "jaccard", 0.6, Tally),
-        ("continuous", "msd", 0.6, Grid),
-        ("tenths", "msd", 0.1, type(None)),
-        ("negative", "cosine", 0.1, type(None)),
+        ("stars", "msd", 0.1),
+        ("with zero", "msd", 0.1),
+        ("stars", "cosine", 0.1),
+        ("stars", "pearson", 0.1),
+        ("continuous", "msd", 0.6),
+        ("tenths", "msd", 0.1),
+        ("negative", "pearson", 0.1),
     ],
 )
-def test_the_data_decides_the_shortcut(kind, name, density, expected):
+def test_whatever_shortcut_the_data_allows_gives_surprises_similarities(kind, name, density):
     trainset = uniform_trainset(SCALES[kind], 300, 280, density)
-    assert type(shortcut_of(knn(trainset, name))) is expected
+    theirs = surprise.KNNBasic(sim_options={"name": name}, verbose=False).fit(trainset)
+    np.testing.assert_allclose(knn(trainset, name).sim, theirs.sim, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize(("name", "most"), [("msd", 2**14), ("cosine", 2**12), ("pearson", 2**7)])
@@ -90,9 +85,7 @@ def test_the_largest_sums_do_not_spill_into_each_other(name, most, beyond, monke
     rows = [(u, i, r) for i in range(most + beyond) for u, r in enumerate((1, 5, 5 - (i == 0)))]
     rows += [(3 + u, u % 7, 2 + u % 3) for u in range(60)]
     trainset = trainset_of(rows)
-    algo = knn(trainset, name)
-    assert isinstance(shortcut_of(algo), Tally)
-    quick = algo.sim.tobytes()
+    quick = knn(trainset, name).sim.tobytes()
     monkeypatch.setattr(CoRating, "_completed", Measure._completed)
     assert quick == knn(trainset, name).sim.tobytes()
 
@@ -100,7 +93,7 @@ def test_the_largest_sums_do_not_spill_into_each_other(name, most, beyond, monke
 @pytest.mark.parametrize("name", ["msd", "cosine", "pcc", "jaccard", "vague_kl"])
 @pytest.mark.parametrize("k", [1, 23, 40, 95, 300])
 @pytest.mark.parametrize(("n_items", "density"), [(8, 0.5), (200, 0.03)], ids=["dense", "sparse"])
-def test_neighbours_from_long_lists_are_those_of_a_sort(name, k, n_items, density):
+def test_neighbours_among_many_raters_are_those_of_a_sort(name, k, n_items, density):
     """Few levels and few co-ratings make ties everywhere, which go to the earlier rating."""
     rng = np.random.default_rng(k)
     rated = rng.random((2600, n_items)) < density
@@ -152,7 +145,7 @@ def test_loose_bounds_find_the_same_substitutes(monkeypatch):
 
 @pytest.mark.parametrize("user_based", [True, False])
 @pytest.mark.parametrize("name", ["klcf", "z_kl", "overlap_cosine", "rjaccard"])
-def test_rows_in_blocks_or_shared_are_those_one_by_one(name, user_based):
+def test_rows_in_blocks_are_those_one_by_one(name, user_based):
     """On a long tail, where many items have one rater."""
     trainset = random_trainset("stars", 5, n_users=90, n_items=400, density=0.02)
     algo = knn(trainset, name, user_based)
@@ -162,14 +155,12 @@ def test_rows_in_blocks_or_shared_are_those_one_by_one(name, user_based):
     np.testing.assert_array_equal(algo.sim, [measure.row(x) for x in range(len(algo.sim))])
 
 
-def test_items_with_the_same_single_rater_share_a_row_and_tie(monkeypatch):
+def test_items_with_the_same_single_rater_tie(monkeypatch):
     monkeypatch.setattr(similar, "_MANY_QUERIES", 1)
     trainset = random_trainset("stars", 5, n_users=20, n_items=400, density=0.08)
     algo = knn(trainset, "overlap_cosine", user_based=False)
-    measure = algo.fitted_state.model.measure
-    assert measure.kernel.queries.count < trainset.n_items
-    assert measure.kernel_for_nearest(6) is not measure.kernel
     raters = [{user for user, _ in trainset.ir[item]} for item in trainset.all_items()]
+    assert max(Counter(min(each) for each in raters if len(each) == 1).values()) > 6
     expected = [[len(a & b) / (len(a) * len(b)) ** 0.5 for b in raters] for a in raters]
     np.testing.assert_allclose(algo.compute_similarities(), expected)
     for item, found in algo.similar_items_all(5, measure="own"):

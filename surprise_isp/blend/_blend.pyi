@@ -1,8 +1,37 @@
 from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any
 
-from ..runtime.arrays import Floats, Ids, Singles
+from numpy.typing import NDArray
+
+from ..data._csr import CSR
+from ..runtime.arrays import Floats, Ids, Positions, Singles
+from ..runtime.threads import ScratchPool
+from ..scoring._scorer import Scorer
 from ..scoring.engine import Results
-from ._pools import PoolScorer
+from ..similarity._kernel import Groups, Kernel, RowCache
+from .terms import Pool
+
+class PairedKernel(Kernel):
+    def __init__(self, queries: CSR, y_ratings: CSR, targets: Groups, sizes: Positions) -> None: ...
+
+class Source(IntEnum):
+    PEARSON = 0
+    OVERLAP = 1
+    KL = 2
+
+class PoolScorer(Scorer):
+    def __init__(
+        self,
+        pools: Sequence[Pool],
+        scratches: ScratchPool[object],
+        y_ratings: CSR,
+        rows: tuple[RowCache, RowCache],
+        selves: Ids,
+        biases: Floats,
+        kl_groups: Ids,
+    ) -> None: ...
+    def traces(self, x: int, y: int) -> list[NDArray[Any]]: ...
 
 N_GATES: int
 N_PROFILE_FEATURES: int

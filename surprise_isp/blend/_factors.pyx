@@ -1,7 +1,8 @@
-"""One side's factors given the other's: a small ridge regression for each row of residuals.
+"""Half a step of variational ALS: a ridge regression for each CSR row of residuals.
 
-A row of `others` holds a factor's posterior mean and then its variances. Adding those variances
-to the regression is what keeps a variational factorisation from overfitting.
+It gives one side's factors from the other's. A row of `others` holds a factor vector's posterior
+mean and then its variances. Adding those to the Gram matrix's diagonal is what keeps the
+factorisation from overfitting. `fixed` is the place of the constant 1 in a vector.
 """
 
 from libc.stdint cimport int32_t
@@ -13,14 +14,15 @@ from ..runtime._portable cimport only_doubles, only_floats, prefetch, wide
 import numpy as np
 
 cdef enum:
-    CHUNK = 64
-    AHEAD = 8
-    FEW = 12
+    CHUNK = 64  # Vectors that are gathered at once.
+    AHEAD = 8  # A prefetch distance, in ratings.
+    FEW = 12  # Up to this many ratings, no Gram matrix is built.
     # Passes of coordinate descent that leave an error well below a factor's uncertainty.
     FULL_PASSES = 12
 
 
 cdef struct System:
+    # The normal equations: (gram + penalties) x = target.
     float gram[WIDTH * WIDTH]
     float variances[WIDTH]
     double target[WIDTH]
@@ -32,7 +34,7 @@ cdef wide gather(
     const float* others, const int32_t* ids, const double* residuals, Py_ssize_t n,
     Py_ssize_t n_known, only_floats chunk, only_floats variances, only_doubles target,
 ) noexcept nogil:
-    """`n_known` ids may be read, of which n are gathered."""
+    """Copies n vectors into the chunk, and adds up their part. Prefetch may read `n_known` ids."""
     cdef Py_ssize_t t, k
     cdef const float* other
     for t in range(n):
@@ -48,7 +50,7 @@ cdef wide gather(
 cdef wide add_block(
     const float* left, const float* right, Py_ssize_t n, only_floats block
 ) noexcept nogil:
-    """Eight rows of 16 columns of the Gram matrix, which stay in registers."""
+    """Register blocking: adds to eight rows of 16 columns of the Gram matrix."""
     cdef float sums[8][16]
     cdef Py_ssize_t t, row, k
     for row in range(8):
@@ -105,7 +107,7 @@ cdef wide descend(
     const System* system, const double* penalties, Py_ssize_t n_passes, only_doubles gradient,
     only_doubles x,
 ) noexcept nogil:
-    """Coordinate descent. What it adds to x is linear in the gradient."""
+    """Coordinate descent (Gauss-Seidel). What it adds to x is linear in the gradient."""
     cdef Py_ssize_t row, k, _
     cdef double step
     for _ in range(n_passes):
@@ -145,7 +147,10 @@ cdef wide step_of_few(
     const float* others, const int32_t* ids, const double* residuals, Py_ssize_t n,
     const float* prior, const double* penalties, double noise, Py_ssize_t fixed, only_floats own,
 ) noexcept nogil:
-    """A few ratings hardly couple the factors: one step along the scaled gradient is enough."""
+    """One Jacobi-preconditioned gradient step with an exact line search.
+
+    That is enough, since a few ratings hardly couple the factors.
+    """
     cdef float gradient[WIDTH]
     cdef float stiffness[WIDTH]
     cdef float diagonal[WIDTH]

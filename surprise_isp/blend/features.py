@@ -6,13 +6,12 @@ from ..data._csr import CSR
 from ..data.oriented import OrientedRatings, Side
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Floats, Ids, Singles
-from ..runtime.threads import run_blocks
+from ..runtime.threads import ScratchPool, run_blocks
 from ..scoring._scorer import RESULT
 from ..scoring.engine import Results, score_pairs
 from ..similarity.co_rating._traversal import centred
-from ._blend import BlendKernel
+from ._blend import BlendKernel, PoolScorer
 from ._factors import ITEM_BIAS, USER_BIAS, WIDTH, fold_in
-from ._pools import PoolScorer
 from .factors import Factors, Residuals
 from .panel import NeighbourPanel
 from .terms import ITEM_SIDE, USER_SIDE, profiles
@@ -53,7 +52,10 @@ class FeatureSource:
         self.item_profiles = profiles(oriented.x_side, oriented.y_side, unit)
         self.item_factors: Singles = np.zeros((len(factors.items) + 1, WIDTH), np.float32)
         self.item_factors[:-1], self.item_factors[-1, USER_BIAS] = factors.items[:, :WIDTH], 1
-        self.scratches: tuple[list[object], list[object]] = [], []
+        self.scratches: tuple[ScratchPool[object], ScratchPool[object]] = (
+            ScratchPool(),
+            ScratchPool(),
+        )
 
 
 class UserFeatures:

@@ -9,7 +9,7 @@ from ..data.ratings import Ratings
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Ids, places_in
 from ..similarity._kernel import Groups, RowCache
-from ._paired import PairedKernel
+from ._blend import PairedKernel
 from .terms import SideSpec
 
 # So much work is allowed whatever the number of ratings, so that small sets keep all neighbours.

@@ -9,8 +9,7 @@ from ..data._csr import CSR
 from ..data.oriented import Side
 from ..runtime.arrays import Floats
 from ..similarity.registry import MeasureChoice
-from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES
-from ._pools import Source
+from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES, Source
 
 
 class Pool(NamedTuple):

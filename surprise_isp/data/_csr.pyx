@@ -1,17 +1,18 @@
-"""Compressed sparse rows.
+"""Compressed sparse rows (CSR), and the sorting, shuffling and merging of their entries.
 
-Unlike SciPy's, they keep zeros and the order within each row, which decides Surprise's ties.
+Unlike SciPy's, these rows keep zeros and the order within each row, which decides Surprise's ties.
 """
 
-from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.float cimport DBL_MAX
+from libc.math cimport isnan, sqrt
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint8_t
 
 from ..runtime._portable cimport allow_interrupt, prefetch
 
 import numpy as np
 
 cdef enum:
-    AHEAD = 16
+    AHEAD = 16  # A prefetch distance, in entries.
 
 
 cdef class CSR:
@@ -153,7 +154,7 @@ cdef class CSR:
 cdef inline Py_ssize_t claim(
     int64_t[::1] free, Py_ssize_t row, int32_t[::1] indices, double[::1] data
 ) noexcept nogil:
-    """The next free place of a row. Rows are filled in turns, too many for the CPU to foresee."""
+    """The next free place of a row. Too many rows grow at once for the hardware prefetcher."""
     cdef Py_ssize_t place = free[row]
     free[row] = place + 1
     prefetch(&indices[place] + 8)
@@ -175,7 +176,7 @@ def indptr_of(const int32_t[::1] rows, Py_ssize_t n_rows):
 
 
 def order_by(const int32_t[::1] keys, Py_ssize_t n_keys):
-    """The stable order of the keys, and where each key's run starts in it."""
+    """Counting sort: the stable order of the keys, and where each key's run starts in it."""
     indptr = indptr_of(keys, n_keys)
     order = np.empty(keys.shape[0], np.int64)
     cdef int64_t[::1] free = indptr.copy()
@@ -208,7 +209,7 @@ cdef class Grouper:
         with nogil:
             for t in range(n):
                 allow_interrupt(t)
-                # With many rows, neither their ends nor the record of those stay in the cache.
+                # With many rows, both `free` and the places that it points to miss the cache.
                 if t + 2 * AHEAD < n:
                     prefetch(&free[rows[t + 2 * AHEAD]])
                     prefetch(&indices[free[rows[t + AHEAD]]])
@@ -308,3 +309,77 @@ def number_by_appearance(int32_t[::1] codes, Py_ssize_t n_codes):
                 n_seen += 1
             codes[t] = new_code[codes[t]]
     return old[:n_seen]
+
+
+cdef inline double age_rank(double seconds) noexcept nogil:
+    return -DBL_MAX if isnan(seconds) else seconds
+
+
+def superseded(
+    const int64_t[::1] order,
+    const int64_t[::1] indptr,
+    const int32_t[::1] items,
+    Py_ssize_t n_items,
+    const double[::1] times,
+):
+    """Flags all but the latest row of each pair. `order` and `indptr` group the rows by user.
+
+    A rating without a time is older than any with one, and ties go to the later row.
+    """
+    flags = np.zeros(items.shape[0], np.uint8)
+    cdef uint8_t[::1] dropped = flags
+    cdef int64_t[::1] latest_at = np.full(n_items, -1, np.int64)
+    cdef Py_ssize_t user, t, row, rival, item
+    cdef bint timed = times is not None
+    with nogil:
+        for user in range(indptr.shape[0] - 1):
+            for t in range(indptr[user], indptr[user + 1]):
+                allow_interrupt(t)
+                if t + AHEAD < order.shape[0]:
+                    prefetch(&items[order[t + AHEAD]])
+                row = order[t]
+                item = items[row]
+                if latest_at[item] >= indptr[user]:
+                    rival = order[latest_at[item]]
+                    if timed and age_rank(times[row]) < age_rank(times[rival]):
+                        dropped[row] = True
+                        continue
+                    dropped[rival] = True
+                latest_at[item] = t
+    return flags.view(np.bool_)
+
+
+cdef enum:
+    FAR_AHEAD = 32
+    DRAWS_AT_ONCE = 1 << 16
+
+
+def permutation(Py_ssize_t n, rng):
+    """What `rng.permutation(n)` gives for a `RandomState`, which is left in the same state.
+
+    It is NumPy's Fisher-Yates shuffle, with its draws by masked rejection sampling from 32 bits,
+    whose stream never changes. Drawing ahead lets the swaps be prefetched.
+    """
+    if n > INT32_MAX:
+        return rng.permutation(n)
+    result = np.arange(n, dtype=np.int32)
+    cdef int32_t[::1] order = result
+    cdef uint32_t[::1] draws
+    cdef uint32_t mask = INT32_MAX, other
+    cdef Py_ssize_t t, n_swaps, last = n - 1
+    while last > 0:
+        # Each swap takes at least one draw, so none is left over.
+        draws = rng.randint(0, 2**32, min(last, <Py_ssize_t>DRAWS_AT_ONCE), np.uint32)
+        with nogil:
+            n_swaps = 0
+            for t in range(draws.shape[0]):
+                while mask >> 1 >= last - n_swaps:
+                    mask >>= 1
+                draws[n_swaps] = other = draws[t] & mask
+                n_swaps += other <= last - n_swaps
+            for t in range(n_swaps):
+                if t + FAR_AHEAD < n_swaps:
+                    prefetch(&order[draws[t + FAR_AHEAD]])
+                order[last - t], order[draws[t]] = order[draws[t]], order[last - t]
+            last -= n_swaps
+    return result

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from ..runtime.arrays import Floats, Ids, Positions
+from ..runtime.arrays import Flags, Floats, Ids, Positions
 from ._csr import CSR
 
 _Rows = TypeVar("_Rows", bound=Mapping[int, Any])
@@ -24,3 +24,5 @@ def inner_pairs(
     inner_user: dict[Any, int], inner_item: dict[Any, int], rows: list[Any]
 ) -> tuple[Ids, Ids]: ...
 def read_rows(rows: list[Any]) -> tuple[list[Any], list[Any], Ids, Ids, Floats]: ...
+def same_pairs(predictions: list[Any], rows: list[Any]) -> bool: ...
+def read_predictions(predictions: list[Any], min_k: int) -> tuple[Floats, Flags]: ...

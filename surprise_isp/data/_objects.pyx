@@ -1,4 +1,4 @@
-"""Between Surprise's lists of Python tuples and arrays."""
+"""Converts between arrays and Surprise's Python tuples: ratings and predictions."""
 
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
@@ -6,7 +6,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from libc.math cimport isnan
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from ..runtime._portable cimport allow_interrupt, prefetch
@@ -63,15 +63,15 @@ def read_entries(rows, Py_ssize_t n_rows, Py_ssize_t n_columns, bint with_values
     return offsets, index, value
 
 
-def write_entries(CSR lists, rows):
+def write_entries(CSR csr, rows):
     """Fills a trainset's `ur` or `ir`."""
     cdef Py_ssize_t row, t
-    cdef list ids = list(range(lists.n_columns))
-    for row in range(lists.n_rows):
+    cdef list ids = list(range(csr.n_columns))
+    for row in range(csr.n_rows):
         allow_interrupt(row << 10 | 0x3FF)
         rows[row] = [
-            untracked((ids[lists.indices[t]], lists.data[t]))
-            for t in range(lists.indptr[row], lists.indptr[row + 1])
+            untracked((ids[csr.indices[t]], csr.data[t]))
+            for t in range(csr.indptr[row], csr.indptr[row + 1])
         ]
     return rows
 
@@ -88,7 +88,7 @@ def write_rows(
     """(user, item, rating) tuples, on request with the time or None as a fourth field."""
     cdef Py_ssize_t t, slot
     cdef uint64_t bits
-    # Most ratings are one of a few values, and can share their objects.
+    # Most ratings are one of a few values, so a direct-mapped cache lets them share their objects.
     cdef uint64_t known_bits[256]
     cdef list rows = [], known = [0.0] * 256
     memset(known_bits, 0, sizeof(known_bits))
@@ -168,3 +168,38 @@ def inner_pairs(dict inner_user, dict inner_item, list rows):
         users[t] = find(inner_user, user)
         items[t] = find(inner_item, item)
     return user_result, item_result
+
+
+@cython.boundscheck(True)
+def same_pairs(list predictions, list rows):
+    """Whether both lists have the same users and items, in the same order."""
+    if len(predictions) != len(rows):
+        return False
+    cdef Py_ssize_t t, field
+    for t in range(len(rows)):
+        prefetch_row(predictions, t, 0)
+        prefetch_row(rows, t, 0)
+        prediction, row = predictions[t], rows[t]
+        for field in range(2):
+            if prediction[field] is not row[field] and prediction[field] != row[field]:
+                return False
+    return True
+
+
+@cython.boundscheck(True)
+def read_predictions(list predictions, min_k):
+    """The estimates, and whether each was possible and had at least `min_k` neighbours."""
+    estimates, possible = np.empty(len(predictions)), np.empty(len(predictions), np.bool_)
+    cdef double[::1] values = estimates
+    cdef uint8_t[::1] flags = possible.view(np.uint8)
+    cdef Py_ssize_t t
+    for t in range(values.shape[0]):
+        allow_interrupt(t)
+        prefetch_row(predictions, t, 0)
+        values[t], details = predictions[t][3], predictions[t][4]
+        flags[t] = _is_possible(details if type(details) is dict else dict(details), min_k)
+    return estimates, possible
+
+
+cdef inline bint _is_possible(dict details, min_k) except -1:
+    return not details.get("was_impossible") and details.get("actual_k", min_k) >= min_k

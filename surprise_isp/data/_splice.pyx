@@ -1,4 +1,4 @@
-"""Copies of rows with some entries dropped and others added."""
+"""Copies of CSR rows with some entries dropped and others added."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Floats, Ids
@@ -14,7 +13,6 @@ from ..runtime.memory import require_memory
 from ..runtime.threads import default_threads, run_together
 from ._csr import Grouper, group, number_by_appearance
 from ._objects import read_rows, write_rows
-from ._permuting import gather
 from .days import UNREADABLE
 from .ids import IdMap, RawId
 from .ratings import Ratings, Times
@@ -59,7 +57,7 @@ class RatingColumns:
 
     def take(self, rows: NDArray[Any]) -> "RatingColumns":
         """Those rows, without their times."""
-        users, items, ratings = (_taken(x, rows) for x in (self.users, self.items, self.ratings))
+        users, items, ratings = (x[rows] for x in (self.users, self.items, self.ratings))
         return RatingColumns(self.user_ids, self.item_ids, users, items, ratings)
 
     def trainset(
@@ -87,7 +85,7 @@ class RatingColumns:
         # In parts, since a copy of all the ratings would raise the peak of memory.
         for start in range(0, size, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            ratings = self.ratings[part] if rows is None else _taken(self.ratings, rows[part])
+            ratings = self.ratings[part] if rows is None else self.ratings[rows[part]]
             together(
                 [
                     partial(by_user.add, users[part], items[part], ratings),
@@ -166,17 +164,11 @@ def threads_for(n_rows: int) -> int:
     return min(default_threads(), 1 + n_rows // _ROWS_PER_THREAD)
 
 
-def _taken(column: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
-    taken = np.empty(len(rows), column.dtype)
-    gather(column, rows, taken)
-    return taken
-
-
 def _numbered(
     kind: str, codes: Ids, raw_ids: list[RawId], rows: NDArray[Any] | None
 ) -> tuple[Ids, IdMap]:
     """The inner ids of those rows, or of all."""
-    codes = codes.copy() if rows is None else _taken(codes, rows)
+    codes = codes.copy() if rows is None else codes[rows]
     return codes, IdMap.from_raw(kind, renumber(codes, raw_ids))
 
 

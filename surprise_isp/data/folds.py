@@ -12,7 +12,7 @@ from surprise.utils import get_rng
 from ..runtime import checks
 from ..runtime.arrays import Floats, Ids
 from ..runtime.threads import run_together
-from ._permuting import permutation
+from ._csr import permutation
 from .columns import RatingColumns, threads_for
 from .dataset import columns_of
 from .trainset import ArrayTrainset

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from surprise import Prediction
 
+from ..data._objects import read_predictions
 from ..data.ratings import ABOVE_MARGIN
 from ..runtime import checks
-from ._reading import read_predictions
 from .held_out import HeldOut
 from .metric_sums import Parts
 

@@ -14,13 +14,13 @@ from surprise.prediction_algorithms.knns import SymmetricAlgo
 
 from ..algorithms.k_nearest import KNearest, test_by_assigning_k
 from ..algorithms.wrapper import WithLists
+from ..data._objects import same_pairs
 from ..data.ratings import Ratings
 from ..data.trainset import ArrayTrainset, read_trainset
 from ..recommend.methods import ListMethods
 from ..runtime.arrays import Flags, Ids
 from ..runtime.lazy import lazy, without_lazy
 from ..runtime.memory import require_memory
-from ._reading import same_pairs
 from .held_out import HeldOut, Training
 from .list_metrics import Audience, Lists, Relevance
 from .metric_sums import Sums, add_up, figures

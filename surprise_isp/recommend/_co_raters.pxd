@@ -17,6 +17,7 @@ cdef struct Shared:
 
 
 cdef struct Budget:
+    # How many ratings a walk may read.
     Py_ssize_t in_all
     Py_ssize_t of_user
 
@@ -56,8 +57,8 @@ cdef class SparseLinks:
 
     cdef const Link* compute(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil
 
-    cdef inline void expect(self, Py_ssize_t item) noexcept nogil:
-        self.memo.expect(item, N_LINKS * sizeof(Link))
+    cdef inline void prefetch_links(self, Py_ssize_t item) noexcept nogil:
+        self.memo.prefetch_entry(item, N_LINKS * sizeof(Link))
 
     cdef inline const Link* of(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil:
         """Ends with a rank of -1. Valid until the scratch is next used."""

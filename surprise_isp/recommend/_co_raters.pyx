@@ -16,9 +16,9 @@ import numpy as np
 
 # The ratings that one walk may read, in all and of one user. Past these it takes a sample.
 cdef Budget FOR_LINKS = Budget(40_000, 400), FOR_SIMILAR = Budget(4_000_000, 5000)
-# A link is the share of an item's raters who rated the other, with this many more who did not.
+# A link is P(rated the other | rated the item), shrunk by this many more raters who did not.
 cdef double DOUBT = 20
-# Keeps blockbusters from being like everything.
+# A power of the ratio of masses, which keeps blockbusters from being like everything.
 cdef double FAME_DISCOUNT = 0.15
 cdef Py_ssize_t LINK_CACHE_BYTES = 256 * 2**20
 
@@ -34,7 +34,8 @@ cdef class WalkScratch:
 
 @cython.final
 cdef class CoRaters:
-    """An item's mass is the weight of its raters, and its energy that of their residuals."""
+    """An item's mass is its raters' total weight, and its energy their weighted squared residuals.
+    """
 
     def __init__(self, data):
         cdef Py_ssize_t item, t, user
@@ -54,7 +55,7 @@ cdef class CoRaters:
     cdef Py_ssize_t walk(
         self, Py_ssize_t item, CSR rows, Budget budget, bint with_agreement, WalkScratch scratch
     ) noexcept nogil:
-        """Adds the rows of the item's raters to `shared`, and returns how many items it touched."""
+        """Adds the CSR rows of the item's raters to `shared`; returns how many items it touched."""
         cdef Py_ssize_t t, e, stop, line, user, stride, step, work = 0, n = 0
         cdef Shared* shared = &scratch.shared[0]
         cdef int32_t* touched = &scratch.touched[0]
@@ -143,7 +144,8 @@ cdef inline double evidence(Shared both) noexcept nogil:
 cdef class SparseLinks:
     """Each item's strongest links, leaving out the pairs within the head. Computed on demand.
 
-    `ranks` numbers the head's items first, and `tail_rows` are the users' other ratings.
+    The head is the most rated items, which `ranks` numbers first. `tail_rows` are the users'
+    ratings of the other items.
     """
 
     def __init__(

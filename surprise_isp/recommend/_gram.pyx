@@ -1,4 +1,4 @@
-"""The two Gram matrices of the most rated items, and the weights that their inverses give."""
+"""The two Gram matrices of the most rated items, and the EASE weights from their inverses."""
 
 from libc.math cimport fabsf
 from libc.stdint cimport int16_t, int32_t
@@ -25,8 +25,9 @@ def fill_lower_rows(
     Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """Rows of X'WX for who rated what, and for the residuals that both `CSR`s hold.
+    """Rows of X'WX, for the users' weights W and two users x items matrices X.
 
+    One X is who rated what, and the other is the residuals that both `CSR`s hold.
     Each user's items must ascend. Only the lower triangles are written.
     """
     cdef Pair[::1] room = np.empty(by_item.n_rows + 1, [("rated", "f4"), ("residual", "f4")])
@@ -55,7 +56,10 @@ def fill_lower_rows(
 
 
 def weights_from_inverse(const float[:, ::1] inverse):
-    """-P_ji / P_ii in row j, from P's lower triangle, as 16-bit steps and the size of a step."""
+    """EASE's -P_ji / P_ii in row j, from the lower triangle of the inverse Gram matrix P.
+
+    Returns the weights quantised to 16-bit steps, and the size of a step.
+    """
     cdef Py_ssize_t n = inverse.shape[0], j, i, row_tile, column_tile
     result = np.zeros((n, n), np.int16)
     cdef int16_t[:, ::1] steps = result

@@ -1,7 +1,8 @@
 """The items that a user is likeliest to pick, and what their ratings say about liking each.
 
 Every rated item is a voter. It gives its weight times its link to each item that it is linked to:
-by a dense weight within the head, and by a sparse link otherwise. Items go by rank here.
+by a dense weight within the head, and by a sparse link otherwise. Items go by rank here: the
+head's, which are the most rated, come first. Dense weights are 16-bit `steps` times a step size.
 """
 
 cimport cython
@@ -25,15 +26,17 @@ cdef enum:
     RATED = 2
 
 cdef double USER_PENALTY = BIAS_PENALTY
-# A user's mean is drawn to the global one by this many ratings' worth.
+# A user's mean is shrunk towards the global one by this many ratings' worth.
 cdef double MEAN_PRIOR = 10
 # A voter weighs 1, plus this per standard deviation above its user's mean.
 cdef double LIKE_SLOPE = 0.1
 # More than one deviation below it, the weight falls this much faster, down to the lowest.
 cdef double DISLIKE_SLOPE = 2.5, LOWEST_WEIGHT = -1.5
-# In a longer history a dislike still shows what someone tries, and estimates can judge the rest.
+# For a history of n ratings, DISLIKE_SLOPE is multiplied by min(1, SHORT_HISTORY / n). In a long
+# one, even a low rating is evidence of the kind of item that the user picks.
 cdef double SHORT_HISTORY = 12
-# The voters' verdict on an item counts half once their links to it are this strong.
+# The verdict on an item is the mean of the voters' residuals, weighted by their squared links to
+# it. It is shrunk by half where the links have this norm.
 cdef double WEAK_LINK = 0.02
 # The dense taste weights count this many times as much as that verdict.
 cdef double DENSE_TASTE = 2
@@ -240,7 +243,7 @@ cdef class Shortlister:
     cdef Py_ssize_t weigh(
         self, CSR rows, const double[::1] seconds, Py_ssize_t user, ShortlistScratch scratch
     ) noexcept nogil:
-        """Lists the voters in the scratch, and returns how many."""
+        """Writes the voters into the scratch, and returns how many."""
         cdef Py_ssize_t t, size = rows.size(user), n = min(size, <Py_ssize_t>MOST_VOTERS)
         cdef double mean = 0, bias = 0, rating
         cdef double steepness = DISLIKE_SLOPE * min(1.0, SHORT_HISTORY / max(size, 1))
@@ -287,7 +290,7 @@ cdef class Shortlister:
             stop, recent = first, 0
             while stop < n and keys[stop] == keys[first]:
                 recent += next_weight
-                # Tiny numbers are slow to multiply.
+                # Subnormal numbers are slow to multiply.
                 next_weight = next_weight * decay if next_weight > 1e-30 else 0
                 stop += 1
             recent /= stop - first
@@ -327,7 +330,7 @@ cdef class Shortlister:
             if t + 6 < n_voters:
                 prefetch(self.links.memo.entries + rows.indices[scratch.voters[t + 6].entry])
             if t + 3 < n_voters:
-                self.links.expect(rows.indices[scratch.voters[t + 3].entry])
+                self.links.prefetch_links(rows.indices[scratch.voters[t + 3].entry])
             link = self.links.of(rows.indices[scratch.voters[t].entry], scratch.walk)
             weight, residual = <float>scratch.voters[t].weight, <float>scratch.voters[t].residual
             while link.rank >= 0:

@@ -32,7 +32,7 @@ def best_columns(
 
 
 def close_gaps(ids, values):
-    """Moves the entries with ids of 0 or more together in place, into SciPy's three arrays."""
+    """Moves the entries with ids of 0 or more together in place, into SciPy's CSR arrays."""
     cdef Py_ssize_t row, t, n = 0, width = ids.shape[1]
     arrays = values.reshape(-1), ids.reshape(-1), np.zeros(len(ids) + 1, np.int64)
     cdef double[::1] data = arrays[0]

@@ -2,6 +2,9 @@ cimport cython
 
 from ._portable cimport load_acquire, prefetch_lines
 
+cdef enum:
+    ALLOCATOR_OVERHEAD = 16  # Bytes for each entry.
+
 
 @cython.final
 cdef class CacheBudget:
@@ -15,13 +18,13 @@ cdef class Memo:
     cdef CacheBudget cache
     cdef void** entries
     cdef Py_ssize_t n_keys
-    cdef Py_ssize_t used
+    # The bytes of its own entries, and how full the whole cache may be after it adds one.
+    cdef Py_ssize_t used, limit
 
     cdef inline const void* get(self, Py_ssize_t key) noexcept nogil:
         return load_acquire(self.entries + key)
 
-    cdef inline void expect(self, Py_ssize_t key, Py_ssize_t size) noexcept nogil:
-        """Asks memory for an entry of about that size, which will be read soon."""
+    cdef inline void prefetch_entry(self, Py_ssize_t key, Py_ssize_t size) noexcept nogil:
         if self.get(key) != NULL:
             prefetch_lines(self.get(key), size, 20)
 

@@ -1,7 +1,7 @@
 """Results that kernels keep for later, within a budget of bytes.
 
-Entries are never changed or evicted, and no lock is taken that a fork could leave held. Once the
-budget is spent, further results are recomputed when needed.
+Entries are never changed or evicted, and are published by compare-and-swap, so there is no lock
+that a fork could leave held. Once the budget is spent, further results are recomputed when needed.
 """
 
 cimport cython
@@ -10,13 +10,10 @@ from libc.string cimport memcpy
 
 from ._portable cimport add_atomically, publish
 
-cdef enum:
-    ALLOCATOR_OVERHEAD = 16
-
 
 @cython.final
 cdef class CacheBudget:
-    """A budget that several memos share."""
+    """The bytes that a model's `cache_mb` allows, which all its memos share."""
 
     def __cinit__(self, Py_ssize_t limit):
         self.limit = limit
@@ -25,10 +22,14 @@ cdef class CacheBudget:
 @cython.final
 @cython.no_gc_clear
 cdef class Memo:
-    """Blocks of bytes under the keys 0 to n_keys - 1."""
+    """Blocks of bytes under the keys 0 to n_keys - 1.
 
-    def __cinit__(self, CacheBudget cache not None, Py_ssize_t n_keys):
-        self.cache = cache
+    A memo of `large` entries leaves the last quarter of the budget to the others. Their entries,
+    such as neighbour lists, take as long to compute as a whole row, and far less room.
+    """
+
+    def __cinit__(self, CacheBudget cache not None, Py_ssize_t n_keys, bint large=False):
+        self.cache, self.limit = cache, cache.limit - large * (cache.limit // 4)
         self.entries = <void**>calloc(n_keys + 1, sizeof(void*))
         if self.entries == NULL:
             raise MemoryError
@@ -46,7 +47,7 @@ cdef class Memo:
         """Keeps a copy of the entry, if the budget allows."""
         cdef Py_ssize_t cost = size + ALLOCATOR_OVERHEAD
         cdef void* copy = NULL
-        if add_atomically(&self.cache.used, cost) <= self.cache.limit:
+        if add_atomically(&self.cache.used, cost) <= self.limit:
             copy = malloc(size)
         if copy != NULL:
             memcpy(copy, entry, size)

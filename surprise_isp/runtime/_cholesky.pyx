@@ -1,10 +1,13 @@
-"""SciPy's LAPACK without the GIL, which its Python wrappers keep."""
+"""A Cholesky inverse by SciPy's LAPACK, without the GIL, which its Python wrappers keep."""
 
 from scipy.linalg.cython_lapack cimport spotrf, spotri
 
 
 def invert(float[:, ::1] matrix):
-    """Returns LAPACK's status. Our lower triangle is the upper one in its order."""
+    """Inverts a positive definite matrix's lower triangle in place; returns LAPACK's status.
+
+    LAPACK is column-major, so it sees that triangle as the upper one.
+    """
     cdef int n = <int>matrix.shape[0], status = 0
     with nogil:
         spotrf(b"U", &n, &matrix[0, 0], &n, &status)

@@ -26,19 +26,20 @@ cdef extern from *:
     #define isp_add(total, amount) __sync_add_and_fetch(total, amount)
     #endif
     """
-    # Return type of a module-private function that is compiled once per vector width, where the
-    # compiler can pick one at run time. Every width gives the same bits. What it calls is inlined,
-    # and so gets the same width.
+    # Function multiversioning: a module-private function with this return type is compiled once
+    # per SIMD width, and the processor's is picked at run time. Every width gives the same bits.
+    # What it calls is inlined, and so gets the same width.
     ctypedef void wide "ISP_WIDE void"
-    # An output that overlaps no input, which lets the loop that writes it vectorise.
+    # `restrict` pointers: an output that aliases no input lets the loop that writes it vectorise.
     ctypedef double* only_doubles "double *__restrict"
     ctypedef float* only_floats "float *__restrict"
 
-    # For a loop around a loop over lanes. GCC would merge its turns, and gather lane by lane.
-    void keep_turns_apart "isp_opaque"() noexcept nogil
+    # Goes in the outer of two nested loops, where it stops GCC's unroll-and-jam. That would turn
+    # the inner loop's contiguous vector loads into gathers.
+    void compiler_barrier "isp_opaque"() noexcept nogil
     void prefetch "isp_prefetch"(const void* address) noexcept nogil
     void* load_acquire "isp_acquire"(void** slot) noexcept nogil
-    # Fills the slot if it is NULL, and says whether it did.
+    # Compare-and-swap: fills the slot if it is NULL, and says whether it did.
     bint publish "isp_publish"(void** slot, void* value) noexcept nogil
     Py_ssize_t add_atomically "isp_add"(Py_ssize_t* total, Py_ssize_t amount) noexcept nogil
 
@@ -54,7 +55,7 @@ cdef inline int allow_interrupt(Py_ssize_t step) except -1 nogil:
 cdef inline void prefetch_lines(
     const void* start, Py_ssize_t n_bytes, Py_ssize_t most_lines
 ) noexcept nogil:
-    """A long burst would stall the caller, so only so many cache lines are asked for."""
+    """Prefetches at most `most_lines` cache lines, since a long burst would stall the caller."""
     cdef Py_ssize_t line
     for line in range(min(n_bytes // 64 + 1, most_lines)):
         prefetch(<const char*>start + 64 * line)

@@ -21,3 +21,13 @@ cdef class Selector:
 cdef inline double rounded_key(double similarity) noexcept nogil:
     """Orders similarities at 12 decimals, so that rounding noise never picks a neighbour."""
     return rint(similarity * 1e12)
+
+
+ctypedef fused key_type:
+    int32_t
+    double
+
+
+cdef Py_ssize_t find_places(
+    const key_type* keys, Py_ssize_t n, key_type bound, bint above, int32_t* places
+) noexcept nogil

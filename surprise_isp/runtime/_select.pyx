@@ -1,12 +1,13 @@
-"""The k largest of n keys, in order, with ties going to the lower id.
+"""Top-k selection: the k largest of n keys, in order, with ties going to the lower id.
 
-A heap spends its time on mispredicted branches. Here a threshold is found by counting, and the few
-survivors are ranked by counting too; both loops vectorise.
+A heap spends its time on mispredicted branches. This is a quickselect that counts the keys around
+each pivot without moving them, and then a rank sort of the few survivors. Both loops vectorise.
+Infinite keys order as usual, and a NaN is never selected.
 """
 
 cimport cython
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc, qsort
 from libc.string cimport memset
 
@@ -30,7 +31,7 @@ cdef wide count_around(
 
 
 cdef wide count_greater(const double* keys, Py_ssize_t n, int64_t* ranks) noexcept nogil:
-    """Reads and writes whole runs of 16, so both arrays need that much room to spare."""
+    """How many keys exceed each. It works in runs of 16, so both arrays need that much padding."""
     cdef int64_t greater[16]
     cdef Py_ssize_t start = 0, lane, t
     while start < n:
@@ -57,33 +58,13 @@ cdef inline Py_ssize_t keep_above(
     return kept
 
 
-cdef wide keep_few_above(
-    double* keys, int32_t* ids, Py_ssize_t* n, double bound
-) noexcept nogil:
-    """Skips the runs of 16 without a key above the bound, which is nearly all of them."""
-    cdef Py_ssize_t run, t, kept = 0
-    cdef int64_t found
-    cdef double key
-    for t in range(16):
-        keys[n[0] + t] = bound
-    for run in range((n[0] + 15) // 16):
-        found = 0
-        for t in range(16 * run, 16 * run + 16):
-            found += keys[t] > bound
-        for t in range(16 * run, 16 * run + (16 if found else 0)):
-            key = keys[t]
-            keys[kept], ids[kept] = key, ids[t]
-            kept += key > bound
-    n[0] = kept
-
-
 cdef inline double key_between(
     const double* keys, Py_ssize_t n, double lower, double upper, uint64_t* random
 ) noexcept nogil:
-    """The search starts at a random place, or sorted keys would take quadratic time."""
+    """A random pivot, or sorted keys would take quadratic time. There must be one."""
     random[0] = random[0] * 6364136223846793005ULL + 1442695040888963407ULL
     cdef Py_ssize_t t = <Py_ssize_t>(((random[0] >> 32) * <uint64_t>n) >> 32)
-    while not ((keys[t] > lower) & (keys[t] < upper)):
+    while (not keys[t] > lower) | (keys[t] >= upper):
         t = t + 1 if t + 1 < n else 0
     return keys[t]
 
@@ -93,7 +74,8 @@ cdef Py_ssize_t narrow(
 ) noexcept nogil:
     """Moves at most k + SLACK keys above `lower` to the front, the k best among them."""
     cdef int64_t kept, above, at_least
-    cdef double upper = INFINITY, pivot = lower
+    # NaN stands for no upper bound yet: no key compares as at or above it, not even infinity.
+    cdef double upper = NAN, pivot = lower
     cdef Py_ssize_t t
     count_around(keys, n, lower, &kept, &at_least)
     # The largest of a sample of this size has about 2k keys above it: a good first pivot.
@@ -107,9 +89,7 @@ cdef Py_ssize_t narrow(
             upper = pivot
         elif above >= k:
             lower, kept = pivot, above
-            if 40 * kept < n:
-                keep_few_above(keys, ids, &n, lower)
-            elif 4 * kept < n:
+            if 4 * kept < n:
                 n = keep_above(keys, ids, n, lower, False)
         else:
             n = keep_above(keys, ids, n, pivot, True)
@@ -146,6 +126,7 @@ cdef int compare_entries(const void* left, const void* right) noexcept nogil:
 cdef void rank_into(
     const double* keys, const int32_t* ids, Py_ssize_t n, Entry* ranked
 ) noexcept nogil:
+    """Rank sort, with an insertion sort by id within each run of equal keys."""
     cdef int64_t ranks[MOST_RANKED]
     cdef int32_t tied[MOST_RANKED]
     cdef Py_ssize_t t, first, place
@@ -164,7 +145,7 @@ cdef void rank_into(
 
 @cython.final
 cdef class Selector:
-    """One thread's room for up to `capacity` candidates: finite keys with distinct ids."""
+    """One thread's room for up to `capacity` candidates: `keys`, with distinct `ids`."""
 
     def __cinit__(self, Py_ssize_t capacity):
         self.keys = <double*>malloc((capacity + 16) * sizeof(double))
@@ -199,7 +180,7 @@ cdef class Selector:
 
 
 def top_ids(const double[::1] keys, Py_ssize_t k, bint rounded=False):
-    """The positions of the k largest keys, best first. Keys of -inf are left out."""
+    """The positions of the k largest keys, best first. -inf and NaN are left out."""
     cdef Py_ssize_t t, n = keys.shape[0]
     cdef Selector selector = Selector(n)
     with nogil:
@@ -208,3 +189,56 @@ def top_ids(const double[::1] keys, Py_ssize_t k, bint rounded=False):
             selector.ids[t] = <int32_t>t
         n = selector.best(n, min(k, n), -INFINITY)
     return [selector.ids[t] for t in range(n)]
+
+
+# A portable count of trailing zeros: times any single bit, this de Bruijn sequence has six top bits
+# that tell which one it was.
+cdef uint64_t SEQUENCE = 0x03F79D71B4CB0A89
+cdef int32_t BIT_OF[64]
+cdef int32_t position
+for position in range(64):
+    BIT_OF[(SEQUENCE << position) >> 58] = position
+
+
+cdef inline uint64_t bits_above(const key_type* keys, key_type bound) noexcept nogil:
+    """A bit mask of 64 comparisons. They vectorise only into words of the keys' own width."""
+    cdef uint32_t low = 0, high = 0
+    cdef uint64_t bits = 0, wide_lane
+    cdef int lane
+    if key_type is double:
+        for wide_lane in range(64):
+            bits |= <uint64_t>(keys[wide_lane] > bound) << wide_lane
+        return bits
+    else:
+        for lane in range(32):
+            low |= <uint32_t>(keys[lane] > bound) << lane
+            high |= <uint32_t>(keys[32 + lane] > bound) << lane
+        return <uint64_t>high << 32 | low
+
+
+cdef wide find_in_words(
+    const key_type* keys, Py_ssize_t n_words, key_type bound, bint above, int32_t* places,
+    Py_ssize_t* n_places,
+) noexcept nogil:
+    cdef Py_ssize_t word, kept = 0
+    cdef uint64_t bits, bit, flip = 0 if above else ~<uint64_t>0
+    for word in range(n_words):
+        bits = bits_above(keys + 64 * word, bound) ^ flip
+        while bits:
+            bit = bits & (~bits + 1)
+            places[kept] = <int32_t>(64 * word) + BIT_OF[(SEQUENCE * bit) >> 58]
+            kept += 1
+            bits ^= bit
+    n_places[0] = kept
+
+
+cdef Py_ssize_t find_places(
+    const key_type* keys, Py_ssize_t n, key_type bound, bint above, int32_t* places
+) noexcept nogil:
+    """Writes the positions of the few keys above the bound, or not above it; returns how many."""
+    cdef Py_ssize_t t, kept
+    find_in_words(keys, n // 64, bound, above, places, &kept)
+    for t in range(n // 64 * 64, n):
+        places[kept] = <int32_t>t
+        kept += (keys[t] > bound) == above
+    return kept

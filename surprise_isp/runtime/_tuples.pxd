@@ -49,7 +49,7 @@ cdef inline void prefetch_object(PyObject* address) noexcept:
 
 
 cdef inline void prefetch_row(list rows, Py_ssize_t t, Py_ssize_t n_fields) noexcept:
-    """Tuples lie scattered over the heap: asks for one far past t, and a nearer one's fields."""
+    """Tuples lie scattered over the heap: prefetches one far past t, and a nearer one's fields."""
     cdef PyObject* row
     cdef Py_ssize_t field
     if t + 2 * AHEAD < len(rows):

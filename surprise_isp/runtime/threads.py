@@ -121,15 +121,22 @@ class ScratchPool(Generic[_T]):
     def __init__(self) -> None:
         self._idle: list[_T] = []
 
+    def take(self, make: Callable[[], _T]) -> _T:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            pass
+        return make()
+
+    def give_back(self, scratch: _T) -> None:
+        self._idle.append(scratch)
+
     @contextmanager
     def borrow(self, make: Callable[[], _T]) -> Iterator[_T]:
         """One that an error may have left dirty is not taken back."""
-        try:
-            scratch = self._idle.pop()
-        except IndexError:
-            scratch = make()
+        scratch = self.take(make)
         yield scratch
-        self._idle.append(scratch)
+        self.give_back(scratch)
 
 
 def run_together(tasks: Sequence[Callable[[], _T]], n_threads: int | None) -> list[_T]:

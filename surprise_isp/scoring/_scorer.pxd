@@ -16,6 +16,7 @@ cdef struct Result:
 
 
 cdef struct Trace:
+    # One neighbour of one prediction, for an explanation.
     double similarity
     double weight
     double rating
@@ -32,7 +33,7 @@ cdef struct Job:
     Py_ssize_t n
     # Pair p has a result for each k, from results[p * n_ks].
     Result* results
-    # Whether the batch reaches most groups. Its rows are then not kept.
+    # Whether the batch asks for most rows, each once. They are then not worth caching.
     bint bulk
     # NULL, or room for the neighbours of a single pair.
     Trace* traces
@@ -41,7 +42,7 @@ cdef struct Job:
 cdef inline void plan_rows(
     Row row, const Job* job, const int32_t* ids, RowCache rows
 ) noexcept nogil:
-    """Starts a job that will ask for the rows of those ids of its pairs."""
+    """Tells the row which uncached queries will come, in order. `ids` is `job.x` or `job.y`."""
     cdef Py_ssize_t t
     cdef int32_t query
     row.reset(job.bulk)
@@ -79,9 +80,9 @@ cdef class Scorer:
     cdef Rule rule
     cdef const int64_t[::1] ks
     cdef readonly Py_ssize_t n_ks
-    cdef readonly list scratches
+    cdef readonly object scratches
 
-    cdef object new_scratch(self)
+    cpdef object new_scratch(self)
     cdef void run(self, const Job* job, scratch) noexcept nogil
     cdef int execute(self, const Job* job) except -1
     cdef int one(self, int32_t x, int32_t y, Result* results, Trace* traces) except -1

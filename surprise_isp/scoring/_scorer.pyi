@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Floats, Ids, Positions
+from ..runtime.threads import ScratchPool
 
 RESULT: np.dtype[np.void]
 TRACE: np.dtype[np.void]
@@ -23,10 +24,10 @@ class Rule:
     ) -> None: ...
 
 class Scorer:
-    scratches: list[object]
+    scratches: ScratchPool[object]
     n_ks: int
     pairs_per_piece: int
-    def __init__(self, rule: Rule, ks: Sequence[int], scratches: list[object]) -> None: ...
+    def __init__(self, rule: Rule, ks: Sequence[int], scratches: ScratchPool[object]) -> None: ...
     def sort_keys(self, x: Ids, y: Ids) -> tuple[Ids, int]: ...
     def score_unknown(self, x: Ids, y: Ids, pairs: Positions, results: NDArray[Any]) -> None: ...
     def score(

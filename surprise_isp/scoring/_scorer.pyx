@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t
 
-from ..similarity._failure cimport raise_failure
+from ..similarity._kernel cimport raise_failure
 
 import numpy as np
 
@@ -19,8 +19,9 @@ TRACE = np.dtype([
 cdef class Rule:
     """estimate = base + scale * the weighted mean of the neighbours' scaled deviations.
 
-    A base is the mean plus the offsets of x and y. `offsets` is (x's, queries', y's), and `scales`
-    is (x's, queries') or None. With too few neighbours the estimate is the base if the rule
+    A base is the mean plus the offsets of x and y, and a deviation is a rating less its base.
+    `offsets` is (x's, queries', y's), and `scales` is (x's, queries') or None. The queries are the
+    x's themselves, or histories. With too few neighbours the estimate is the base if the rule
     `falls_back`, and impossible otherwise.
     """
 
@@ -59,16 +60,16 @@ cdef class Scorer:
     """Scores pairs for each of the ascending `ks`. Subclasses implement `run` and `new_scratch`.
 
     A scratch is one thread's working memory. Scorers that differ only in their queries may share
-    the list of idle `scratches`.
+    their `ScratchPool`.
     """
 
-    def __init__(self, Rule rule not None, ks, list scratches not None):
+    def __init__(self, Rule rule not None, ks, scratches not None):
         self.rule = rule
         self.ks = np.array(ks, np.int64)
         self.n_ks = self.ks.shape[0]
         self.scratches = scratches
 
-    cdef object new_scratch(self):
+    cpdef object new_scratch(self):
         raise NotImplementedError
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
@@ -76,15 +77,13 @@ cdef class Scorer:
             raise NotImplementedError
 
     cdef int execute(self, const Job* job) except -1:
-        try:
-            scratch = self.scratches.pop()
-        except IndexError:
-            scratch = self.new_scratch()
+        # `borrow`, as a context manager, would add much to the time of a single prediction.
+        scratch = self.scratches.take(self.new_scratch)
         with nogil:
             self.run(job, scratch)
         # After a failure the scratch may hold a wrong row, so it is dropped.
         raise_failure()
-        self.scratches.append(scratch)
+        self.scratches.give_back(scratch)
         return 0
 
     def score_unknown(
@@ -118,7 +117,7 @@ cdef class Scorer:
         return 0
 
     def score_one(self, int32_t x, int32_t y):
-        """The estimate for the first k, how many neighbours it used, and how many stood in."""
+        """For the first k: the estimate, its number of neighbours, and of substitutes."""
         cdef Result results[MOST_SINGLE_RESULTS]
         self.one(x, y, results, NULL)
         return results[0].estimate, results[0].used, results[0].substituted

@@ -47,17 +47,22 @@ class Engine(Protocol):
         """An engine whose users are these rows of ratings. This one is left unchanged."""
 
 
+def empty_results(n_pairs: int, n_ks: int) -> Results:
+    """Also checks that there is memory to sort the pairs."""
+    require_memory((n_ks * RESULT.itemsize + 24) * n_pairs, f"Scoring {n_pairs:,} pairs")
+    return np.empty((n_pairs, n_ks), RESULT)
+
+
 def score_pairs(scorer: Scorer, x: Ids, y: Ids, n_threads: int | None) -> Results:
     """Scores a batch, in the order that lets the kernel compute each row once."""
-    require_memory((scorer.n_ks * RESULT.itemsize + 16) * len(x), f"Scoring {len(x):,} pairs")
-    results = np.empty((len(x), scorer.n_ks), RESULT)
+    results = empty_results(len(x), scorer.n_ks)
     keys, n_keys = scorer.sort_keys(x, y)
     unknown = (x | y) < 0
     keys[unknown] = n_keys
     if 16 * len(x) > n_keys:
         order, runs = order_by(keys, n_keys + 1)
     else:
-        # Counting every key would cost a small batch more than sorting it does.
+        # A counting sort takes time for every possible key, which would swamp a small batch.
         order = keys.argsort(kind="stable")
         runs = keys[order].searchsorted(keys)
     n_known = len(x) - int(np.count_nonzero(unknown))
@@ -67,8 +72,10 @@ def score_pairs(scorer: Scorer, x: Ids, y: Ids, n_threads: int | None) -> Result
     # Work is handed out in pieces with at most a few costly rows each, so that Ctrl-C gets in.
     is_cut = np.zeros(len(x) + 1, np.bool_)
     is_cut[runs] = True
+    # A bulk batch asks for many different rows, each once, so that caching them would not pay.
     bulk = len(x) > 1024 and 4 * int(np.count_nonzero(is_cut)) > n_keys
-    # One y against the catalogue is a list being made, and the next list wants the same rows.
+    # Keep caching rows for a batch of a single y: that is one user's top n, and the next user's
+    # will need the same rows.
     bulk = bulk and bool(y.min() < y.max())
     is_cut[:: scorer.pairs_per_piece] = is_cut[n_known] = True
     cuts = np.flatnonzero(is_cut[: n_known + 1])

@@ -11,6 +11,7 @@ from ..data._csr import CSR
 from ..data.oriented import Side
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Ids
+from ..runtime.threads import ScratchPool
 from ..similarity.measure import Measure
 from ._scorer import Scorer
 from .engine import Contribution, Results, score_pairs
@@ -44,20 +45,17 @@ class Neighbourhood(ABC):
         self._ks = [min(k, self._oriented.x.n_rows) for k in ks]
         self._queries, self._y = self._oriented.x_side, y
         self._prepare_queries()
-        self._scorer = self._new_scorer([])
+        self._scorer = self._new_scorer(ScratchPool())
 
     @abstractmethod
     def _prepare_queries(self) -> None:
         """Sets up whatever depends on the queries and not on y."""
 
     @abstractmethod
-    def _new_scorer(self, scratches: list[object]) -> Scorer: ...
-
-    def _batch_scorer(self) -> Scorer:
-        return self._scorer
+    def _new_scorer(self, scratches: ScratchPool[object]) -> Scorer: ...
 
     def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
-        return score_pairs(self._batch_scorer(), *self._oriented.switch(users, items), n_threads)
+        return score_pairs(self._scorer, *self._oriented.switch(users, items), n_threads)
 
     def score_one(self, user: int, item: int) -> tuple[float, int, int]:
         if self._oriented.user_based:
@@ -75,8 +73,8 @@ class Neighbourhood(ABC):
             sibling._queries = self._oriented.history_side(histories)
             sibling._prepare_queries()
             if self._measure.is_given:
-                # A scratch is sized for its kernel, and a matrix has another than its histories.
-                scratches = []
+                # A scratch is sized for its kernel, and a given matrix's is not that of histories.
+                scratches = ScratchPool()
         else:
             sibling._y = self._oriented.history_side(histories)
         sibling._scorer = sibling._new_scorer(scratches)

@@ -3,9 +3,14 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from ..runtime._cache cimport Memo
-from ..runtime._select cimport Selector
 
-# Selection needs finite keys, even after rounding has scaled them.
+
+cdef void record_failure(error) noexcept
+cdef bint has_failed() noexcept nogil
+cdef int raise_failure() except -1
+
+
+# Beyond this, weighted sums of ratings could overflow.
 cdef double LARGEST_SIMILARITY
 
 
@@ -15,6 +20,7 @@ cdef class Groups:
     cdef readonly Py_ssize_t count, n_members
     # Whether each id is a group of the same number.
     cdef bint are_ids
+    # Group g has the ids from member[starts[g]] up to member[starts[g + 1]].
     cdef const int32_t[::1] group_of, member, first_member
     cdef const int64_t[::1] starts
 
@@ -26,7 +32,7 @@ cdef struct Block:
     # Queries whose rows are to be computed together: none if that has been done already.
     const int32_t* queries
     Py_ssize_t n_new
-    # Of the query that was asked for.
+    # The position, within the block, of the query that was asked for.
     Py_ssize_t place
 
 
@@ -34,7 +40,7 @@ cdef struct Block:
 cdef class Row:
     # One similarity per target group. It may point into a cache or a kernel's scratch space.
     cdef const double* sims
-    # Where n_support >= 0, the other groups are 0 or, after `fill_nearest`, do not matter.
+    # For a sparse row, the groups that may be non-zero. `n_support` is -1 for a dense row.
     cdef int32_t* support
     cdef Py_ssize_t n_support
     # The query group that `sims` belongs to, or -1.
@@ -78,14 +84,12 @@ cdef class Kernel:
     cdef public bint surprise_rules
     # Another kernel that this one calls, with `row.inner`.
     cdef Kernel inner
+    # Whether a row is computed about as quickly as it would be read from the cache.
     cdef bint cheap
     cdef Py_ssize_t n_scratch, row_bytes
     cdef const int32_t[::1] selves
 
     cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil
-    cdef void fill_nearest(
-        self, Py_ssize_t query, Py_ssize_t k, Row row, Selector selector
-    ) noexcept nogil
 
 
 @cython.final

@@ -2,21 +2,55 @@
 
 A kernel compares queries with targets. Both are the trainset's users (or items), except when the
 query is a new user. Members of a group have the same similarities, and share one row or one cell.
+
+A kernel runs without the GIL, and cannot raise. One that fails records the exception in
+thread-local storage, and gives rows of zeros from then on, which must not be cached. Whoever
+released the GIL calls `raise_failure` on getting it back.
 """
 
 cimport cython
+from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from ..runtime._cache cimport CacheBudget, Memo
-from ..runtime._select cimport Selector
-from ._failure cimport has_failed, raise_failure
 
 import numpy as np
 
 from ..data._csr import order_by
 from ..runtime.arrays import aligned_zeros
+
+cdef extern from "pythread.h" nogil:
+    ctypedef struct Py_tss_t
+    Py_tss_t* PyThread_tss_alloc()
+    int PyThread_tss_create(Py_tss_t* key)
+    void* PyThread_tss_get(Py_tss_t* key)
+    int PyThread_tss_set(Py_tss_t* key, void* value)
+
+
+cdef Py_tss_t* pending = PyThread_tss_alloc()
+if pending == NULL or PyThread_tss_create(pending) != 0:
+    raise MemoryError
+
+
+cdef void record_failure(error) noexcept:
+    Py_INCREF(error)
+    PyThread_tss_set(pending, <void*>error)
+
+
+cdef bint has_failed() noexcept nogil:
+    return PyThread_tss_get(pending) != NULL
+
+
+cdef int raise_failure() except -1:
+    if not has_failed():
+        return 0
+    error = <object>PyThread_tss_get(pending)
+    Py_DECREF(error)
+    PyThread_tss_set(pending, NULL)
+    raise error
+
 
 cdef enum:
     ALIGNMENT = 8  # In doubles: a cache line.
@@ -83,15 +117,12 @@ cdef class Kernel:
     """Subclasses implement `fill`. `row.scratch` starts as `n_scratch` zeros.
 
     With `surprise_rules`, neighbours are ranked unrounded, and a query that rated the item is its
-    own neighbour. A `fill` may fail as `_failure` describes, so its caller ends on `raise_failure`.
+    own neighbour.
     """
 
     def __init__(self, Groups queries not None, Groups targets not None):
-        self.targets, self.row_bytes = targets, targets.count * sizeof(double)
-        self.set_queries(queries)
-
-    def set_queries(self, Groups queries not None):
-        self.queries = queries
+        self.queries, self.targets = queries, targets
+        self.row_bytes = targets.count * sizeof(double)
         self.selves = np.arange(queries.n_members, dtype=np.int32)
 
     def set_selves(self, const int32_t[::1] selves):
@@ -102,12 +133,6 @@ cdef class Kernel:
         """Points `row.sims` at the similarities of a query group to every target group."""
         with gil:
             raise NotImplementedError
-
-    cdef void fill_nearest(
-        self, Py_ssize_t query, Py_ssize_t _k, Row row, Selector _selector
-    ) noexcept nogil:
-        """Like `fill`, but groups that cannot be among the k nearest may be left out."""
-        self.fill(query, row)
 
     def write_rows(self, double[:, ::1] out, Py_ssize_t first_query):
         """Writes the similarities of consecutive queries to every target."""
@@ -151,7 +176,7 @@ cdef class RowCache:
 
     def __init__(self, Kernel kernel not None, CacheBudget cache not None):
         self.kernel = kernel
-        self.memo = Memo(cache, kernel.queries.count)
+        self.memo = Memo(cache, kernel.queries.count, True)
 
     cdef void load(self, Py_ssize_t query, Row row) noexcept nogil:
         if row.query == query:
@@ -168,7 +193,7 @@ cdef class RowCache:
 
 @cython.final
 cdef class CachedKernel(Kernel):
-    """A cache's rows, for a reader that takes a kernel."""
+    """A `RowCache` with the interface of a kernel."""
 
     cdef RowCache rows
 

@@ -31,8 +31,8 @@ cdef class Neighbours:
 
     cdef const double* compute(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil
 
-    cdef inline void expect(self, Py_ssize_t query) noexcept nogil:
-        self.memo.expect(query, 12 * self.width + 64)
+    cdef inline void prefetch_list(self, Py_ssize_t query) noexcept nogil:
+        self.memo.prefetch_entry(query, 12 * self.width + 64)
 
     cdef inline NeighbourList of(self, Py_ssize_t query, NeighbourScratch scratch) noexcept nogil:
         """Valid until the scratch is next used. The caller skips the query itself."""

@@ -1,5 +1,7 @@
+from collections.abc import Iterator
+
 from ..runtime._cache import CacheBudget
-from ..runtime.arrays import Floats, Ids
+from ..runtime.arrays import Floats, Ids, Positions
 from ._kernel import Kernel
 
 class Neighbours:
@@ -12,5 +14,6 @@ class Neighbours:
         cache: CacheBudget,
         allowed: Ids | None = None,
     ) -> None: ...
-    def for_batch(self) -> Neighbours: ...
+    def can_keep(self, queries: Ids) -> bool: ...
+    def parts(self, queries: Ids) -> Iterator[tuple[Positions, Neighbours]]: ...
     def write_lists(self, queries: Ids, ids: Ids, sims: Floats) -> None: ...

@@ -9,19 +9,20 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..runtime._cache cimport CacheBudget, Memo
+from ..runtime._cache cimport ALLOCATOR_OVERHEAD, CacheBudget, Memo
 from ..runtime._portable cimport wide
 from ..runtime._select cimport Selector, rounded_key
-from ._failure cimport has_failed, raise_failure
-from ._kernel cimport Kernel, Row
+from ._kernel cimport Kernel, Row, has_failed, raise_failure
 
 from functools import partial
 
 import numpy as np
 
+from ..data._csr import order_by
 from ..runtime.threads import ScratchPool
 
-cdef Py_ssize_t BATCH_BYTES = 256 * 2**20
+# The working memory that a batch may use for its lists when the cache has no room.
+cdef Py_ssize_t LEAST_PART_BYTES = 2**20
 
 
 cdef wide round_keys(double* keys, Py_ssize_t n) noexcept nogil:
@@ -32,6 +33,11 @@ cdef wide round_keys(double* keys, Py_ssize_t n) noexcept nogil:
 
 cdef inline Py_ssize_t packed_size(Py_ssize_t n) noexcept nogil:
     return (1 + n) * sizeof(double) + n * sizeof(int32_t)
+
+
+cdef inline Py_ssize_t cost_of(Neighbours neighbours) noexcept:
+    """The most bytes that one list takes in the cache."""
+    return packed_size(neighbours.width) + ALLOCATOR_OVERHEAD
 
 
 @cython.final
@@ -59,13 +65,32 @@ cdef class Neighbours:
         self.floor = -INFINITY if negatives else 0
         self.memo = Memo(cache, kernel.queries.count)
 
-    def for_batch(self):
-        """These lists if the cache can keep them all, or else ones kept for a single batch."""
-        cdef Py_ssize_t size = self.kernel.queries.count * (packed_size(self.width) + 16)
+    def can_keep(self, queries):
+        """Whether the cache has room for the lists of all those queries."""
+        cdef Py_ssize_t n_free = (self.memo.cache.limit - self.memo.cache.used) // cost_of(self)
+        if n_free + self.memo.used // cost_of(self) >= self.kernel.queries.count:
+            return True
+        groups = np.unique(self.kernel.queries.of[queries]).tolist()
+        return sum([self.memo.get(group) == NULL for group in groups]) <= max(0, n_free)
+
+    def parts(self, queries):
+        """Cuts a batch into parts whose lists fit in what is left of the cache.
+
+        Yields the positions of a part's queries, and `Neighbours` that keep their lists until the
+        next part begins.
+        """
         cdef CacheBudget cache = self.memo.cache
-        if cache.limit - cache.used + self.memo.used >= min(size, BATCH_BYTES):
-            return self
-        return Neighbours(self.kernel, self.width - 1, self.floor < 0, CacheBudget(BATCH_BYTES))
+        cdef Py_ssize_t size = cost_of(self), room = cache.limit - cache.used
+        groups, ranks = np.unique(self.kernel.queries.of[queries], return_inverse=True)
+        if room < max(size, LEAST_PART_BYTES):
+            room = max(size, LEAST_PART_BYTES)
+            cache = CacheBudget(room)
+        n_parts = (len(groups) + room // size - 1) // (room // size)
+        order, starts = order_by((ranks // (room // size)).astype(np.int32), n_parts)
+        cdef Neighbours own = Neighbours(self.kernel, self.width - 1, self.floor < 0, cache)
+        for part in range(n_parts):
+            own.memo = Memo(cache, self.kernel.queries.count)
+            yield order[starts[part]:starts[part + 1]], own
 
     def write_lists(self, queries, ids, sims):
         """Writes each query's nearest others into its row, and leaves the rest of the row alone."""
@@ -92,11 +117,10 @@ cdef class Neighbours:
         cdef const int32_t* ids = scratch.members.ids
         cdef const double* keys = scratch.members.keys
         cdef Py_ssize_t t, n
+        self.kernel.fill(query, scratch.row)
         if self.allowed is not None:
-            self.kernel.fill(query, scratch.row)
             n = best_allowed(self, scratch)
         else:
-            self.kernel.fill_nearest(query, self.width, scratch.row, scratch.groups)
             n = best_groups(self, scratch)
             if self.kernel.targets.count < self.kernel.targets.n_members:
                 n = best_members(self, scratch, n)

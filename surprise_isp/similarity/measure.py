@@ -41,7 +41,7 @@ class Measure(ABC):
 
     @abstractmethod
     def _kernel(self, queries: Side) -> Kernel:
-        """Compares the queries with the x's, whose statistics they leave alone."""
+        """Compares the queries with the x's. Histories change no mean or other statistic."""
 
     def _completed(self, kernel: Kernel) -> Kernel:
         """Adds what every kernel of this measure has, whatever its queries."""
@@ -61,7 +61,7 @@ class Measure(ABC):
         return kernel
 
     def kernel_for_nearest(self, k: int) -> Kernel:
-        """It may leave out targets that are among no query's k nearest, its own self counted."""
+        """It may leave out targets that are in no query's top k, where a query counts itself."""
         return self.kernel
 
     def bounds_for(self, queries: Side) -> Kernel | None:

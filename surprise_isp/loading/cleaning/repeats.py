@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ...data._csr import order_by
+from ...data._csr import order_by, superseded
 from ...data.columns import RatingColumns
 from ...data.days import UNREADABLE
 from ...data.times import ParsedTimes
 from ...runtime.arrays import Flags, Floats, Positions
-from .._repeats import superseded
 from ..table import Source
 
 

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
 from ...data._csr import CSR
+from ...runtime.threads import ScratchPool
 from ...similarity._neighbours import Neighbours
 from .._scorer import Rule, Scorer
 from ._substitutes import SubstituteSearch
@@ -10,7 +11,7 @@ class GlobalScorer(Scorer):
         self,
         rule: Rule,
         ks: Sequence[int],
-        scratches: list[object],
+        scratches: ScratchPool[object],
         y_ratings: CSR,
         neighbours: Neighbours,
         substitutes: SubstituteSearch | None,

@@ -22,7 +22,7 @@ cdef struct Slot:
     double weight
     double weighted_deviation
     double rating
-    # OWN or STAND_IN, so that one sum counts both the neighbours and the substituted ones.
+    # OWN or SUBSTITUTED, so that one sum counts both the neighbours and the substituted ones.
     int64_t tally
 
 
@@ -57,7 +57,7 @@ cdef class GlobalScorer(Scorer):
     pairs_per_piece = 8
 
     def __init__(
-        self, Rule rule, ks, list scratches, CSR y_ratings not None, Neighbours neighbours not None,
+        self, Rule rule, ks, scratches, CSR y_ratings not None, Neighbours neighbours not None,
         SubstituteSearch substitutes,
     ):
         Scorer.__init__(self, rule, ks, scratches)
@@ -69,7 +69,7 @@ cdef class GlobalScorer(Scorer):
             return y.copy(), self.y_ratings.n_rows
         return self.substitutes.kernel.queries.ranks[y], self.y_ratings.n_rows
 
-    cdef object new_scratch(self):
+    cpdef object new_scratch(self):
         cdef GlobalScratch scratch = GlobalScratch()
         cdef Py_ssize_t n = self.y_ratings.n_columns
         scratch.neighbours = NeighbourScratch(self.neighbours)
@@ -100,15 +100,15 @@ cdef class GlobalScorer(Scorer):
                 self.enter_substitutes(job, start, stop, y, <GlobalScratch>scratch)
             for t in range(start, stop):
                 if self.substitutes is None:
-                    self.look_ahead(job, t)
+                    self.prefetch_ahead(job, t)
                 self.predict(job, job.order[t], <GlobalScratch>scratch)
             for t in range(self.y_ratings.indptr[y], self.y_ratings.indptr[y + 1]):
                 (<GlobalScratch>scratch).slots[self.y_ratings.indices[t]] = EMPTY
                 (<GlobalScratch>scratch).stamps[self.y_ratings.indices[t]] = 0
             start = stop
 
-    cdef inline void look_ahead(self, const Job* job, Py_ssize_t t) noexcept nogil:
-        """A large batch reaches its pairs and their lists at random, far beyond the CPU's cache."""
+    cdef inline void prefetch_ahead(self, const Job* job, Py_ssize_t t) noexcept nogil:
+        """A large batch reaches its pairs and neighbour lists at random, and misses the cache."""
         cdef const int32_t* group_of = &self.neighbours.kernel.queries.group_of[0]
         cdef Py_ssize_t pair
         if t + 48 < job.n:
@@ -118,7 +118,7 @@ cdef class GlobalScorer(Scorer):
             prefetch(job.results + pair * self.n_ks)
             prefetch(group_of + job.x[job.order[t + 32]])
             prefetch(self.neighbours.memo.entries + group_of[job.x[job.order[t + 16]]])
-            self.neighbours.expect(group_of[job.x[job.order[t + 4]]])
+            self.neighbours.prefetch_list(group_of[job.x[job.order[t + 4]]])
 
     cdef inline void enter_ratings(self, Py_ssize_t y, GlobalScratch scratch) noexcept nogil:
         cdef Py_ssize_t t, x
@@ -141,7 +141,7 @@ cdef class GlobalScorer(Scorer):
         cdef NeighbourList listed
         cdef Substitute found
         for pair in range(start, stop):
-            self.look_ahead(job, pair)
+            self.prefetch_ahead(job, pair)
             listed = self.list_for(job.x[job.order[pair]], scratch)
             for t in range(listed.n):
                 x = listed.ids[t]

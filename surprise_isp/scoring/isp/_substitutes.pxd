@@ -5,16 +5,16 @@ from ...data._csr cimport CSR
 from ...runtime._select cimport Selector
 from ...similarity._kernel cimport Groups, Kernel, Row, RowCache
 
-cdef double TIE
-
 
 cdef struct Cell:
+    # One group's ratings of one item.
     int32_t group
     int32_t count
     double total
 
 
 cdef struct Span:
+    # One item's cells.
     int64_t start
     int64_t stop
 
@@ -52,18 +52,3 @@ cdef class SubstituteSearch:
     cdef void find(
         self, Py_ssize_t query, const int32_t* needed, Py_ssize_t n, SubstituteScratch scratch
     ) noexcept nogil
-
-
-cdef Substitute scan(const Cell* cells, Py_ssize_t n, const double* sims) noexcept nogil
-
-
-cdef inline Py_ssize_t first_from(
-    const Cell* cells, Py_ssize_t low, Py_ssize_t high, Py_ssize_t group
-) noexcept nogil:
-    """The first cell from low to high whose group is not below the given one."""
-    cdef Py_ssize_t half, n = high - low
-    while n > 1:
-        half = n >> 1
-        low += half if cells[low + half - 1].group < group else 0
-        n -= half
-    return low + (n == 1 and cells[low].group < group)

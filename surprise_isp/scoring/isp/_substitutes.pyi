@@ -1,5 +1,6 @@
 from ...data._csr import CSR
-from ...similarity._kernel import Groups, Kernel
+from ...similarity._kernel import Groups, Kernel, RowCache
+from ...similarity.distribution._vague_kl import VagueKernel
 
 class GroupedRaters:
     def __init__(self, x_ratings: CSR, y_ratings: CSR, groups: Groups) -> None: ...
@@ -7,3 +8,11 @@ class GroupedRaters:
 
 class SubstituteSearch:
     kernel: Kernel
+
+class RowSearch(SubstituteSearch):
+    def __init__(self, rows: RowCache, raters: GroupedRaters) -> None: ...
+
+class PeakSearch(SubstituteSearch):
+    def __init__(self, kernel: VagueKernel, raters: GroupedRaters) -> None: ...
+
+class BoundSearch(RowSearch): ...

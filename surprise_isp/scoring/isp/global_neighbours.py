@@ -3,9 +3,12 @@
 from typing import Any
 
 from ...runtime._cache import CacheBudget
+from ...runtime.arrays import Ids
+from ...runtime.threads import ScratchPool
 from ...similarity._kernel import MatrixKernel
 from ...similarity._neighbours import Neighbours
 from .._scorer import Scorer
+from ..engine import Results, empty_results, score_pairs
 from ..neighbourhood import Neighbourhood
 from ._global import GlobalScorer
 from ._substitutes import SubstituteSearch
@@ -26,7 +29,9 @@ class GlobalNeighbourhood(Neighbourhood):
     def _substitute_search(self) -> SubstituteSearch | None:
         return None
 
-    def _new_scorer(self, scratches: list[object], neighbours: Neighbours | None = None) -> Scorer:
+    def _new_scorer(
+        self, scratches: ScratchPool[object], neighbours: Neighbours | None = None
+    ) -> Scorer:
         return GlobalScorer(
             self._rule(self._queries, self._y),
             self._ks,
@@ -36,11 +41,16 @@ class GlobalNeighbourhood(Neighbourhood):
             self._substitute_search(),
         )
 
-    def _batch_scorer(self) -> Scorer:
-        neighbours = self._neighbours.for_batch()
-        if neighbours is self._neighbours:
-            return self._scorer
-        return self._new_scorer(self._scorer.scratches, neighbours)
+    def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
+        """Pairs are scored y by y, so every x's list must stay cached until its batch ends."""
+        x, y = self._oriented.switch(users, items)
+        if self._neighbours.can_keep(x):
+            return super().score(users, items, n_threads)
+        results = empty_results(len(x), len(self._ks))
+        for pairs, neighbours in self._neighbours.parts(x):
+            scorer = self._new_scorer(self._scorer.scratches, neighbours)
+            results[pairs] = score_pairs(scorer, x[pairs], y[pairs], n_threads)
+        return results
 
 
 class SubstitutingNeighbourhood(GlobalNeighbourhood):

@@ -8,10 +8,7 @@ from ...runtime.lazy import built_once
 from ...similarity._kernel import Kernel, RowCache
 from ...similarity.distribution._vague_kl import VagueKernel
 from ...similarity.measure import Measure
-from ._bound_search import BoundSearch
-from ._peak_search import PeakSearch
-from ._row_search import RowSearch
-from ._substitutes import GroupedRaters, SubstituteSearch
+from ._substitutes import BoundSearch, GroupedRaters, PeakSearch, RowSearch, SubstituteSearch
 
 
 @dataclass(frozen=True, eq=False)

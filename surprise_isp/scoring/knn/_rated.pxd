@@ -17,12 +17,7 @@ cdef class RatedScratch:
     cdef Chosen* chosen
     cdef Row row
     cdef Selector selector
-    # The highest similarity in the row of `peak_query`.
-    cdef double peak
-    cdef Py_ssize_t peak_query
     cdef int32_t[::1] coarse_keys
-
-    cdef double highest(self, Py_ssize_t n_targets) noexcept nogil
 
 
 cdef class RatedScorer(Scorer):
@@ -33,14 +28,11 @@ cdef class RatedScorer(Scorer):
     cdef Py_ssize_t choose(
         self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t k, RatedScratch scratch
     ) noexcept nogil
-    cdef Py_ssize_t first_places(
+    cdef Py_ssize_t candidates(
         self, const int32_t* columns, Py_ssize_t n, Py_ssize_t k, RatedScratch scratch
     ) noexcept nogil
-    cdef void key_places(
-        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t start, Py_ssize_t stop, RatedScratch scratch
-    ) noexcept nogil
     cdef void round_keys(
-        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t start, Py_ssize_t stop, RatedScratch scratch
+        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t n, RatedScratch scratch
     ) noexcept nogil
     cdef Py_ssize_t pick(
         self, Py_ssize_t x, Py_ssize_t y, Chosen* chosen, RatedScratch scratch

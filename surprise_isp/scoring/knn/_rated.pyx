@@ -1,26 +1,89 @@
 """Surprise's rule: the k most similar among those that have the rating, chosen per prediction.
 
 Pairs are taken x by x, so that each row of similarities is computed once. Ties go to the earlier
-entry of y's list, and neighbours are summed from the most similar on, as in Surprise.
+entry of y's CSR row, and neighbours are summed from the most similar on, as in Surprise.
+A place is a position within that row.
 """
 
+cimport cython
+from libc.float cimport DBL_EPSILON
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ...data._csr cimport CSR
-from ...runtime._portable cimport only_doubles, prefetch, prefetch_lines, wide
-from ...runtime._select cimport Selector, rounded_key
+from ...runtime._portable cimport compiler_barrier, only_doubles, prefetch, prefetch_lines, wide
+from ...runtime._select cimport Selector, find_places, rounded_key
 from ...similarity._kernel cimport Kernel, Row, RowCache
-from ._contenders cimport LARGEST_K, PADDING, coarse_key, contenders
 from .._scorer cimport Job, Rule, Scorer, Trace, plan_rows
 
 import numpy as np
 
 cdef enum:
-    LONG_LIST = 2048
-    FIRST_PER_NEIGHBOUR = 16  # Entries of a long list that are ranked before any are filtered.
-    GROWTH = 8
+    LARGEST_K = 96  # For a larger k, the bound lets too many through.
+    MOST_LANES = 128
+    PADDING = 128
+
+
+cdef inline int32_t coarse_key(const double* similarity) noexcept nogil:
+    """Its upper 32 bits. As an integer, that orders positive numbers, and is <= 0 for others."""
+    cdef int64_t bits
+    memcpy(&bits, similarity, sizeof(double))
+    return <int32_t>(bits >> 32)
+
+
+cdef wide kth_peak(const int32_t* keys, Py_ssize_t n, Py_ssize_t k, int32_t* peak) noexcept nogil:
+    """There are at least a third more lanes than k."""
+    if k <= LARGEST_K // 4:
+        peak[0] = peak_of_lanes(keys, n, k, MOST_LANES // 4)
+    elif k <= LARGEST_K // 2:
+        peak[0] = peak_of_lanes(keys, n, k, MOST_LANES // 2)
+    else:
+        peak[0] = peak_of_lanes(keys, n, k, MOST_LANES)
+
+
+cdef inline int32_t peak_of_lanes(
+    const int32_t* keys, Py_ssize_t n, Py_ssize_t k, int32_t n_lanes
+) noexcept nogil:
+    cdef int32_t peaks[MOST_LANES]
+    cdef int32_t higher[MOST_LANES]
+    cdef int32_t best = 0, most_above = <int32_t>k - 1
+    cdef Py_ssize_t t, lane
+    for lane in range(n_lanes):
+        peaks[lane], higher[lane] = 0, 0
+    for t in range((n + n_lanes - 1) // n_lanes):
+        compiler_barrier()
+        for lane in range(n_lanes):
+            peaks[lane] = max(peaks[lane], keys[t * n_lanes + lane])
+    for t in range(n_lanes):
+        compiler_barrier()
+        for lane in range(n_lanes):
+            higher[lane] += peaks[t] > peaks[lane]
+    # Of the peaks with fewer than k above them, the one with the most.
+    for lane in range(n_lanes):
+        best = max(best, (higher[lane] * n_lanes + <int32_t>lane) * (higher[lane] <= most_above))
+    return peaks[best % n_lanes]
+
+
+cdef Py_ssize_t contenders(
+    int32_t* keys, Py_ssize_t n, Py_ssize_t k, int32_t* places
+) noexcept nogil:
+    """Narrows n coarse keys to the few positive ones that can be among the best k.
+
+    They are dealt into SIMD lanes. The k-th highest of the lanes' maxima is a bound that k keys
+    reach, and few others do. Writes their places, and returns how many. Zeroes `PADDING` keys after
+    the n.
+    """
+    cdef int32_t peak
+    cdef double bound
+    memset(keys + n, 0, PADDING * sizeof(int32_t))
+    kth_peak(keys, n, k, &peak)
+    cdef int64_t bits = <int64_t>peak << 32
+    memcpy(&bound, &bits, sizeof(double))
+    # Whatever rounds to the same 12 decimals as the peak must stay.
+    bound = bound * (1 - 4 * DBL_EPSILON) - 2e-12
+    cdef int32_t below = max(0, coarse_key(&bound) - 1)
+    return find_places(keys, (n + 63) // 64 * 64, below, True, places)
 
 
 cdef class RatedScratch:
@@ -35,22 +98,6 @@ cdef class RatedScratch:
 
     def __dealloc__(self):
         free(self.chosen)
-
-    cdef double highest(self, Py_ssize_t n_targets) noexcept nogil:
-        if self.peak_query != self.row.query:
-            self.peak_query = self.row.query
-            find_peak(self.row.sims, n_targets, &self.peak)
-        return self.peak
-
-
-cdef wide find_peak(const double* sims, Py_ssize_t n, double* peak) noexcept nogil:
-    """The highest, or 0. The bits of positive numbers order as integers, which vectorises."""
-    cdef int64_t bits, highest = 0
-    cdef Py_ssize_t t
-    for t in range(n):
-        memcpy(&bits, sims + t, sizeof(double))
-        highest = max(highest, bits)
-    memcpy(peak, &highest, sizeof(double))
 
 
 cdef inline void gather_coarse(
@@ -68,20 +115,6 @@ cdef inline void gather_coarse(
         coarse[t] = coarse_key(sims + columns[t])
 
 
-cdef inline Py_ssize_t places_above(
-    const double* sims, const int32_t* group_of, const int32_t* columns, Py_ssize_t start,
-    Py_ssize_t stop, double bound, int32_t* places,
-) noexcept nogil:
-    """`group_of` is NULL where each id is its own group."""
-    cdef Py_ssize_t t, n = 0
-    for t in range(start, stop):
-        if t % 16 == 0:
-            prefetch(columns + t + 256)
-        places[n] = <int32_t>t
-        n += sims[columns[t] if group_of == NULL else group_of[columns[t]]] > bound
-    return n
-
-
 cdef wide round_all(
     const int32_t* columns, const int32_t* places, Py_ssize_t n, int32_t itself, only_doubles keys
 ) noexcept nogil:
@@ -95,7 +128,7 @@ cdef class RatedScorer(Scorer):
     pairs_per_piece = 2048
 
     def __init__(
-        self, Rule rule, ks, list scratches, CSR y_ratings not None, RowCache rows not None
+        self, Rule rule, ks, scratches, CSR y_ratings not None, RowCache rows not None
     ):
         Scorer.__init__(self, rule, ks, scratches)
         self.y_ratings, self.rows, self.kernel = y_ratings, rows, rows.kernel
@@ -104,7 +137,7 @@ cdef class RatedScorer(Scorer):
         """Keys that bring together the pairs that share a row."""
         return self.kernel.queries.of[x], self.kernel.queries.count
 
-    cdef object new_scratch(self):
+    cpdef object new_scratch(self):
         return RatedScratch(self.kernel)
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
@@ -113,9 +146,8 @@ cdef class RatedScorer(Scorer):
         cdef Chosen* waiting = chosen + min(self.ks[self.n_ks - 1], self.y_ratings.n_columns)
         cdef const int32_t* columns
         plan_rows((<RatedScratch>scratch).row, job, job.x, self.rows)
-        (<RatedScratch>scratch).peak_query = -1
         for t in range(job.n):
-            # Each pair, and its list, lies far from the last.
+            # Each pair, and its y's row, lies far from the last in memory.
             if t + 6 < job.n:
                 prefetch(job.x + job.order[t + 6])
                 prefetch(job.y + job.order[t + 6])
@@ -128,7 +160,7 @@ cdef class RatedScorer(Scorer):
             pair = job.order[t]
             self.rows.load(self.kernel.queries.group_of[job.x[pair]], (<RatedScratch>scratch).row)
             n = self.pick(job.x[pair], job.y[pair], chosen, <RatedScratch>scratch)
-            # The pair before has had that long for its neighbours' ratings to arrive.
+            # Software pipelining: by now the previous pair's prefetched ratings have arrived.
             if t:
                 self.average(job, job.order[t - 1], waiting, n_waiting)
             chosen, waiting, n_waiting = waiting, chosen, n
@@ -137,42 +169,27 @@ cdef class RatedScorer(Scorer):
     cdef Py_ssize_t choose(
         self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t k, RatedScratch scratch
     ) noexcept nogil:
-        """Ranks the places in y's list of up to k neighbours into the selector's ids.
-
-        A long list is taken in growing parts, and of each only what beats the k-th so far.
-        """
-        cdef Py_ssize_t found, start, n = self.y_ratings.size(y)
-        cdef Py_ssize_t stop = n if n < LONG_LIST else min(n, FIRST_PER_NEIGHBOUR * k)
+        """Ranks the places of up to k neighbours into the selector's ids; returns how many."""
         cdef const int32_t* columns = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
+        cdef const int32_t* places = scratch.selector.ids
         cdef const double* sims = scratch.row.sims
-        cdef int32_t* places = scratch.selector.ids
-        cdef double bound
-        found = self.first_places(columns, stop, k, scratch)
-        self.key_places(x, y, 0, found, scratch)
-        cdef Py_ssize_t kept = scratch.selector.best(found, k, 0)
-        while 0 < stop < n:
-            bound = sims[group_of[columns[places[k - 1]]]] if kept == k else 0
-            # Pairs with one equal rating often tie at the top, and no later entry can win a tie.
-            if (
-                kept == k and scratch.row.bulk
-                and scratch.selector.keys[0] == scratch.selector.keys[k - 1]
-                and bound >= scratch.highest(self.kernel.targets.count)
-            ):
-                break
-            start, stop = stop, min(n, GROWTH * stop)
-            if self.kernel.targets.are_ids:
-                found = places_above(sims, NULL, columns, start, stop, bound, places + kept)
-            else:
-                found = places_above(sims, group_of, columns, start, stop, bound, places + kept)
-            self.key_places(x, y, kept, kept + found, scratch)
-            kept = scratch.selector.best(kept + found, k, 0)
-        return kept
+        cdef double* keys = scratch.selector.keys
+        cdef Py_ssize_t t, n = self.candidates(columns, self.y_ratings.size(y), k, scratch)
+        if self.kernel.targets.are_ids:
+            for t in range(n):
+                keys[t] = sims[columns[places[t]]]
+        else:
+            for t in range(n):
+                keys[t] = sims[group_of[columns[places[t]]]]
+        if not self.kernel.surprise_rules:
+            self.round_keys(x, y, n, scratch)
+        return scratch.selector.best(n, k, 0)
 
-    cdef Py_ssize_t first_places(
+    cdef Py_ssize_t candidates(
         self, const int32_t* columns, Py_ssize_t n, Py_ssize_t k, RatedScratch scratch
     ) noexcept nogil:
-        """Lists, of the first n places, at least those that can be among the best k."""
+        """Writes at least those of the n places that can be among the best k; returns how many."""
         cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
         cdef int32_t* coarse = &scratch.coarse_keys[0]
         cdef Py_ssize_t t
@@ -188,32 +205,13 @@ cdef class RatedScorer(Scorer):
         # One more, since x itself may be among them.
         return contenders(coarse, n, k + 1, scratch.selector.ids)
 
-    cdef void key_places(
-        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t start, Py_ssize_t stop, RatedScratch scratch
-    ) noexcept nogil:
-        """Gives the selector's places from start to stop their keys."""
-        cdef const int32_t* columns = &self.y_ratings.indices[0] + self.y_ratings.indptr[y]
-        cdef const int32_t* group_of = &self.kernel.targets.group_of[0]
-        cdef const int32_t* places = scratch.selector.ids
-        cdef const double* sims = scratch.row.sims
-        cdef double* keys = scratch.selector.keys
-        cdef Py_ssize_t t
-        if self.kernel.targets.are_ids:
-            for t in range(start, stop):
-                keys[t] = sims[columns[places[t]]]
-        else:
-            for t in range(start, stop):
-                keys[t] = sims[group_of[columns[places[t]]]]
-        if not self.kernel.surprise_rules:
-            self.round_keys(x, y, start, stop, scratch)
-
     cdef void round_keys(
-        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t start, Py_ssize_t stop, RatedScratch scratch
+        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t n, RatedScratch scratch
     ) noexcept nogil:
-        """Under our own rules, which also leave out x itself."""
+        """Rounds the selector's first n keys, and leaves out x itself, as our own measures do."""
         round_all(
-            &self.y_ratings.indices[0] + self.y_ratings.indptr[y], scratch.selector.ids + start,
-            stop - start, self.kernel.selves[x], scratch.selector.keys + start,
+            &self.y_ratings.indices[0] + self.y_ratings.indptr[y], scratch.selector.ids, n,
+            self.kernel.selves[x], scratch.selector.keys,
         )
 
     cdef Py_ssize_t pick(
@@ -256,3 +254,106 @@ cdef class RatedScorer(Scorer):
             job.results[pair * self.n_ks + column] = self.rule.close(
                 x, y, total, weight, <int32_t>t, 0
             )
+
+
+cdef enum:
+    MOST_CELLS_PER_RATING = 5
+    FEWEST_TARGETS = 2048
+    LISTED_PER_NEIGHBOUR = 8
+    SAMPLED = 16  # The rank, in a sample of the row, of the similarity that ends the list.
+
+# Similarities this near may round to the same key.
+cdef double NEAR = 2e-12
+
+
+def places_table(CSR y_ratings not None, Kernel kernel not None):
+    """By y and x, the rating's place in y's CSR row, or -1. None where that would not pay."""
+    cdef Py_ssize_t y, t, n_cells = y_ratings.n_rows * y_ratings.n_columns
+    if n_cells > MOST_CELLS_PER_RATING * y_ratings.n_entries:
+        return None
+    if y_ratings.n_columns < FEWEST_TARGETS or not kernel.targets.are_ids:
+        return None
+    table = np.full((y_ratings.n_rows, y_ratings.n_columns), -1, np.int32)
+    cdef int32_t[:, ::1] places = table
+    with nogil:
+        for y in range(y_ratings.n_rows):
+            for t in range(y_ratings.size(y)):
+                places[y, y_ratings.indices[y_ratings.indptr[y] + t]] = <int32_t>t
+    return table
+
+
+@cython.final
+cdef class DenseScratch(RatedScratch):
+    # The targets above `bound` in the row of `listed_query`, from the most similar on.
+    cdef int32_t[::1] listed
+    cdef Py_ssize_t n_listed, listed_query
+    cdef double bound
+
+
+@cython.final
+cdef class DenseScorer(RatedScorer):
+    """For dense ratings, where most x's have rated each y.
+
+    The most similar targets are listed once for each x. A pair then looks up which of them have its
+    rating, and goes through y's whole CSR row only if too few do.
+    """
+
+    cdef const int32_t[:, ::1] places
+
+    def __init__(self, Rule rule, ks, scratches, CSR y_ratings, RowCache rows, places):
+        RatedScorer.__init__(self, rule, ks, scratches, y_ratings, rows)
+        self.places = places if self.kernel.targets.are_ids else None
+
+    cpdef object new_scratch(self):
+        cdef DenseScratch scratch = DenseScratch(self.kernel)
+        scratch.listed = np.empty(self.y_ratings.n_columns + 1, np.int32)
+        return scratch
+
+    cdef void run(self, const Job* job, scratch) noexcept nogil:
+        (<DenseScratch>scratch).listed_query = -1
+        RatedScorer.run(self, job, scratch)
+
+    cdef void list_nearest(self, Py_ssize_t k, DenseScratch scratch) noexcept nogil:
+        cdef const double* sims = scratch.row.sims
+        cdef double* keys = scratch.selector.keys
+        cdef int32_t* ids = scratch.selector.ids
+        cdef Py_ssize_t t, n, stride = LISTED_PER_NEIGHBOUR * k // SAMPLED + 1
+        cdef Py_ssize_t n_sampled = self.y_ratings.n_columns // stride
+        for t in range(n_sampled):
+            keys[t], ids[t] = sims[t * stride], <int32_t>t
+        cdef double bound = 0
+        if scratch.selector.best(n_sampled, SAMPLED, 0) == SAMPLED:
+            bound = keys[SAMPLED - 1]
+        n = find_places(sims, self.y_ratings.n_columns, bound, True, ids)
+        for t in range(n):
+            keys[t] = sims[ids[t]]
+        memcpy(&scratch.listed[0], ids, scratch.selector.best(n, n, 0) * sizeof(int32_t))
+        scratch.n_listed, scratch.bound, scratch.listed_query = n, bound, scratch.row.query
+
+    cdef Py_ssize_t choose(
+        self, Py_ssize_t x, Py_ssize_t y, Py_ssize_t k, RatedScratch scratch
+    ) noexcept nogil:
+        if self.places is None:
+            return RatedScorer.choose(self, x, y, k, scratch)
+        if (<DenseScratch>scratch).listed_query != scratch.row.query:
+            self.list_nearest(k, <DenseScratch>scratch)
+        cdef const int32_t* listed = &(<DenseScratch>scratch).listed[0]
+        cdef const int32_t* place_of = &self.places[y, 0]
+        cdef const double* sims = scratch.row.sims
+        cdef double* keys = scratch.selector.keys
+        cdef int32_t* places = scratch.selector.ids
+        cdef double bound = (<DenseScratch>scratch).bound
+        cdef Py_ssize_t t, n = 0
+        for t in range(min(2 * k, (<DenseScratch>scratch).n_listed)):
+            prefetch(place_of + listed[t])
+        for t in range((<DenseScratch>scratch).n_listed):
+            places[n], keys[n] = place_of[listed[t]], sims[listed[t]]
+            # The one past k allows for x itself.
+            if n > k and keys[n] < keys[k] - NEAR * (1 + keys[k]):
+                break
+            n += place_of[listed[t]] >= 0
+        if not self.kernel.surprise_rules:
+            self.round_keys(x, y, n, scratch)
+            bound = rounded_key(bound)
+        n = scratch.selector.best(n, k, bound)
+        return n if n == k or bound == 0 else RatedScorer.choose(self, x, y, k, scratch)

@@ -2,11 +2,11 @@
 
 from ...runtime.arrays import Ids
 from ...runtime.lazy import lazy
+from ...runtime.threads import ScratchPool
 from ...similarity._kernel import RowCache
 from .._scorer import Scorer
 from ..neighbourhood import Neighbourhood
-from ._dense import DenseScorer, places_table
-from ._rated import RatedScorer
+from ._rated import DenseScorer, RatedScorer, places_table
 
 
 class RatedNeighbourhood(Neighbourhood):
@@ -15,7 +15,7 @@ class RatedNeighbourhood(Neighbourhood):
     def _prepare_queries(self) -> None:
         self._rows = RowCache(self._measure.kernel_for(self._queries), self._cache)
 
-    def _new_scorer(self, scratches: list[object]) -> Scorer:
+    def _new_scorer(self, scratches: ScratchPool[object]) -> Scorer:
         rule = self._rule(self._queries, self._y)
         arguments = rule, self._ks, scratches, self._y.ratings, self._rows
         if self._places is None:

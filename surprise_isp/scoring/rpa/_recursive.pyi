@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from ...data._csr import CSR
 from ...runtime.arrays import Floats, Ids
+from ...runtime.threads import ScratchPool
 from ...similarity._kernel import RowCache
 from .._scorer import Rule
 from ..knn._rated import RatedScorer
@@ -14,7 +15,7 @@ class DirectScorer(RatedScorer):
         self,
         rule: Rule,
         ks: Sequence[int],
-        scratches: list[object],
+        scratches: ScratchPool[object],
         y_ratings: CSR,
         rows: RowCache,
         least: Ids | None,

@@ -29,7 +29,7 @@ cdef class DirectScorer(RatedScorer):
     cdef const int32_t[::1] least
     cdef bint has_least
 
-    def __init__(self, Rule rule, ks, list scratches, CSR y_ratings, RowCache rows, least):
+    def __init__(self, Rule rule, ks, scratches, CSR y_ratings, RowCache rows, least):
         RatedScorer.__init__(self, rule, ks, scratches, y_ratings, rows)
         self.least, self.has_least = least, least is not None
 
@@ -53,7 +53,7 @@ cdef class DirectScorer(RatedScorer):
             query = self.kernel.queries.group_of[job.x[pair]]
             if query != (<RatedScratch>scratch).row.query:
                 self.rows.load(query, (<RatedScratch>scratch).row)
-                # Many pairs will read most of a short row, which arrives sooner in order.
+                # Many pairs will read most of a short row, so it is prefetched in order.
                 if t + 8 < job.n and job.x[job.order[t + 8]] == job.x[pair]:
                     for line in range(n_lines):
                         prefetch((<RatedScratch>scratch).row.sims + 8 * line)
@@ -103,9 +103,9 @@ cdef class DirectScorer(RatedScorer):
 cdef class Branches:
     """The pairs (`x`, `y`) of the next level: each listed neighbour that lacks the rating.
 
-    The given pairs must come y by y, and so do the new ones, each once. `lists` is the row for each
-    x, and by row the neighbours and their similarities. `n_rated` counts, for each given pair, the
-    listed neighbours that have the rating.
+    The given pairs must come y by y, and so do the new ones, each once. `lists` holds each x's row
+    number, and by row the neighbours and their similarities. `n_rated` counts, for each given pair,
+    the listed neighbours that have the rating.
     """
 
     cdef readonly object x, y, n_rated

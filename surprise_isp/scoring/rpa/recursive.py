@@ -20,14 +20,14 @@ from ...data.oriented import Side
 from ...runtime._cache import CacheBudget
 from ...runtime.arrays import Floats, Ids
 from ...runtime.memory import require_memory
-from ...runtime.threads import run_blocks
+from ...runtime.threads import ScratchPool, run_blocks
 from ...similarity._kernel import CachedKernel, RowCache
 from ...similarity._neighbours import Neighbours
 from ...similarity.co_rating.overlap import MinOverlap
 from ...similarity.measure import Measure
 from .. import rules
 from .._scorer import RESULT
-from ..engine import UNCOUNTED, Contribution, Results, score_pairs
+from ..engine import UNCOUNTED, Contribution, Results, empty_results, score_pairs
 from ..neighbourhood import contributions_of
 from ._recursive import Branches, DirectScorer, close_sums
 
@@ -53,7 +53,7 @@ class _Rows:
     """Similarities, and the idle working memory of the scorers that read them."""
 
     cache: RowCache
-    scratches: list[object]
+    scratches: ScratchPool[object]
 
 
 class _Queries:
@@ -61,10 +61,12 @@ class _Queries:
 
     def __init__(self, measure: Measure, side: Side, how: Recursion, cache: CacheBudget) -> None:
         self.side = side
-        self.last = self.upper = _Rows(RowCache(measure.kernel_for(side), cache), [])
+        self.last = self.upper = _Rows(RowCache(measure.kernel_for(side), cache), ScratchPool())
         if how.min_overlap:
             restriction = MinOverlap(measure.oriented, {"min_support": how.min_overlap})
-            self.upper = _Rows(RowCache(restriction.applied_to(self.last.cache, side), cache), [])
+            self.upper = _Rows(
+                RowCache(restriction.applied_to(self.last.cache, side), cache), ScratchPool()
+            )
         self.neighbours = Neighbours(CachedKernel(self.upper.cache), how.k_similar, False, cache)
 
 
@@ -110,15 +112,13 @@ class RecursiveNeighbourhood:
 
     def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
         x, y = self._oriented.switch(users, items)
-        size = (len(self._ks) * RESULT.itemsize + 24) * len(x)
-        require_memory(size, f"Scoring {len(x):,} pairs")
-        results = np.full((len(x), len(self._ks)), np.array((np.nan, 0, UNCOUNTED, 0), RESULT))
+        results = empty_results(len(x), len(self._ks))
+        results[:] = np.nan, 0, UNCOUNTED, 0
         known = np.flatnonzero((x | y) >= 0)
         known = known[y[known].argsort(kind="stable")]
-        lists = {queries: queries.neighbours.for_batch() for queries in {self._asked, self._known}}
         for part in self._parts(y[known]):
             pairs = known[part]
-            levels = self._levels(x[pairs], y[pairs], lists, n_threads)
+            levels = self._levels(x[pairs], y[pairs], n_threads)
             results[pairs] = self._estimates(levels, n_threads)[0]
         return results
 
@@ -131,7 +131,7 @@ class RecursiveNeighbourhood:
         x, y = self._oriented.switch(user, item)
         if min(x, y) < 0:
             return np.nan, np.nan, []
-        levels = self._levels(np.array([x], np.int32), np.array([y], np.int32), {}, 1)
+        levels = self._levels(np.array([x], np.int32), np.array([y], np.int32), 1)
         results, below = self._estimates(levels, 1)
         estimate, weight, used, _ = results[0, 0].item()
         traces = self._scorer(levels[0], 0).neighbours(x, y)
@@ -160,22 +160,20 @@ class RecursiveNeighbourhood:
         cuts = starts[np.flatnonzero(np.diff(numbers, prepend=-1, append=-1))]
         yield from (slice(start, stop) for start, stop in pairwise(cuts))
 
-    def _levels(
-        self, x: Ids, y: Ids, lists: dict[_Queries, Neighbours], n_threads: int | None
-    ) -> list[_Level]:
+    def _levels(self, x: Ids, y: Ids, n_threads: int | None) -> list[_Level]:
         """The given pairs, and below them those that each level needs."""
         levels, queries = [], self._asked
         for _ in range(self._how.depth if self._how.k_similar else 0):
             n_branches = len(x) * self._how.k_similar
             require_memory(3 * _BRANCH_BYTES * n_branches, f"Following {n_branches:,} neighbours")
-            nearest = self._nearest(lists.get(queries, queries.neighbours), x, n_threads)
+            nearest = self._nearest(queries.neighbours, x, n_threads)
             branches = Branches(x, y, nearest, self._y_ratings)
             levels.append(_Level(x, y, queries, branches))
             x, y, queries = branches.x, branches.y, self._known
         return [*levels, _Level(x, y, queries, None)]
 
     def _nearest(self, lists: Neighbours, x: Ids, n_threads: int | None) -> tuple[Ids, Ids, Floats]:
-        """The row for each of x, and by row the nearest others and their similarities."""
+        """Each distinct x's row number, and by row its nearest others and their similarities."""
         row_of = np.zeros(lists.kernel.queries.n_members, np.int32)
         row_of[x] = 1
         distinct = np.flatnonzero(row_of).astype(np.int32)

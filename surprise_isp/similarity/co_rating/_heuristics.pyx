@@ -1,7 +1,8 @@
 """Measures that sum a costly function of two ratings: PIP, NHSM and OS.
 
-The lists of y hold each rating's position among the distinct ratings, so that the function is
-evaluated once per distinct rating instead of once per co-rating.
+The CSR rows of y hold each rating's position among the distinct ratings. So the function is put in
+a lookup table, once per distinct rating, instead of being evaluated once per co-rating.
+It takes a and b, the query's and a target's rating of a y, and that y's mean.
 """
 
 from libc.math cimport exp, fabs

@@ -1,7 +1,7 @@
-"""A cursor that runs ahead through the lists of a query's y's, and asks memory for them.
+"""Software prefetch for the CSR rows of the y's that a query rated.
 
-The lists lie too far apart for the CPU to foresee. Asking at the pace of reading, one step for
-every `STEP` entries, keeps memory busy without making the reader wait.
+Those rows lie too far apart for the hardware prefetcher. A cursor keeps `STEPS_AHEAD` steps ahead
+of the reader, who advances it once for every `STEP` entries. That pace avoids bursts, which stall.
 """
 
 from libc.stdint cimport int32_t, int64_t
@@ -25,9 +25,9 @@ cdef struct Lookahead:
 
 
 cdef inline Lookahead look_ahead(
-    const int32_t* ys, Py_ssize_t n, CSR lists, const int32_t* ids, const double* values
+    const int32_t* ys, Py_ssize_t n, CSR rows, const int32_t* ids, const double* values
 ) noexcept nogil:
-    cdef Lookahead ahead = Lookahead(ys, ys + n, &lists.indptr[0], ids, values, 0, 0)
+    cdef Lookahead ahead = Lookahead(ys, ys + n, &rows.indptr[0], ids, values, 0, 0)
     cdef Py_ssize_t _step
     for _step in range(STEPS_AHEAD):
         advance(&ahead)

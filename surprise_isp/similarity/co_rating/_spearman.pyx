@@ -1,8 +1,8 @@
 """Spearman's correlation, whose ranks are taken anew within each pair's co-ratings.
 
-The lists hold levels: whole numbers from 0 that order one row's ratings. A rank is kept as the
-number of co-ratings below less the number above. That is centred, averages ties, and is a whole
-number, so the two ways to fill a row give the same bits.
+The CSR rows hold levels: whole numbers from 0 that order one row's ratings. a is the query's level
+and b the target's. A rank is kept as the number of co-ratings below less the number above. That is
+centred, averages ties, and is a whole number, so the two ways to fill a row give the same bits.
 """
 
 from libc.math cimport sqrt
@@ -17,7 +17,7 @@ from ._sums cimport CountKernel
 cdef enum:
     TILE = 64  # Targets whose tables are closed together.
     MOST_LEVELS = 24  # Of a table.
-    CELLS_PER_CO_RATING = 16  # With a larger table than this, lists are quicker.
+    CELLS_PER_CO_RATING = 16  # With a larger table than this, buckets are quicker.
 
 
 cdef struct Levels:
@@ -79,7 +79,7 @@ cdef wide close_tile(
 
 
 cdef inline void rank_levels(const int32_t* levels, Py_ssize_t n, int32_t* ranks) noexcept nogil:
-    """Sets `ranks[level]` for the n levels given, which are one member of n `Levels`."""
+    """Sets `ranks[level]` for n levels with a stride of 2, the a's or the b's of a bucket."""
     cdef Py_ssize_t t, other
     cdef int32_t level, rank, lowest = levels[0], highest = levels[0], below = 0
     for t in range(n):
@@ -100,15 +100,15 @@ cdef inline void rank_levels(const int32_t* levels, Py_ssize_t n, int32_t* ranks
         ranks[t] = rank
 
 
-cdef double close_list(
-    const Levels* listed, Py_ssize_t n, int32_t* ranks_a, int32_t* ranks_b
+cdef double close_bucket(
+    const Levels* bucket, Py_ssize_t n, int32_t* ranks_a, int32_t* ranks_b
 ) noexcept nogil:
     cdef double a, b, ab = 0, aa = 0, bb = 0
     cdef Py_ssize_t t
-    rank_levels(&listed.a, n, ranks_a)
-    rank_levels(&listed.b, n, ranks_b)
+    rank_levels(&bucket.a, n, ranks_a)
+    rank_levels(&bucket.b, n, ranks_b)
     for t in range(n):
-        a, b = ranks_a[listed[t].a], ranks_b[listed[t].b]
+        a, b = ranks_a[bucket[t].a], ranks_b[bucket[t].b]
         ab += a * b
         aa += a * a
         bb += b * b
@@ -116,10 +116,10 @@ cdef double close_list(
 
 
 cdef class SpearmanKernel(CountKernel):
-    """Counts each target's co-ratings in a table of levels, or else lists them target by target.
+    """Counts each target's co-ratings in a contingency table, or else sorts them into its bucket.
 
-    The extra scratch holds the tables, a tile of results, the end of each target's list, two sets
-    of ranks, and the lists.
+    The extra scratch holds the tables, a tile of results, the end of each target's bucket, two sets
+    of ranks, and the buckets.
     """
 
     cdef Py_ssize_t n_levels, n_tiles, table_room, rank_room
@@ -144,7 +144,7 @@ cdef class SpearmanKernel(CountKernel):
         if n_cells <= min(self.table_room, CELLS_PER_CO_RATING * self.work(query)):
             self.fill_from_tables(query, n_a, row)
         else:
-            self.fill_from_lists(query, row)
+            self.fill_from_buckets(query, row)
 
     cdef void fill_from_tables(self, Py_ssize_t query, Py_ssize_t n_a, Row row) noexcept nogil:
         cdef Py_ssize_t t, e, tile, n_b = self.n_levels, size = n_a * n_b * TILE
@@ -167,32 +167,32 @@ cdef class SpearmanKernel(CountKernel):
         row.sims = row.buffer
         row.n_support = row.n_stale = -1
 
-    cdef void fill_from_lists(self, Py_ssize_t query, Row row) noexcept nogil:
+    cdef void fill_from_buckets(self, Py_ssize_t query, Row row) noexcept nogil:
         cdef int64_t* ends = <int64_t*>(
             row.scratch + self.own_scratch + self.table_room // 2 + TILE
         )
         cdef int32_t* ranks = <int32_t*>(ends + self.targets.count)
-        cdef Levels* lists = <Levels*>(ranks + 2 * self.rank_room)
+        cdef Levels* buckets = <Levels*>(ranks + 2 * self.rank_room)
         cdef double* counts = row.buffer
-        cdef Py_ssize_t t, e, target, size, n_listed = 0
+        cdef Py_ssize_t t, e, target, size, n_placed = 0
         cdef int32_t level
         cdef Entries entries
         CountKernel.fill(self, query, row)
         cdef Py_ssize_t n = self.targets.count if row.n_support < 0 else row.n_support
         cdef const int32_t* ids = &self.targets.member[0] if row.n_support < 0 else row.support
         for t in range(n):
-            ends[ids[t]] = n_listed
-            n_listed += <Py_ssize_t>counts[ids[t]]
+            ends[ids[t]] = n_placed
+            n_placed += <Py_ssize_t>counts[ids[t]]
         for t in range(self.query_ratings.indptr[query], self.query_ratings.indptr[query + 1]):
             entries = entries_of(self.y_ratings, self.query_ratings.indices[t])
             level = <int32_t>self.query_ratings.data[t]
             for e in range(entries.n):
                 target = entries.ids[e]
                 if counts[target] > 1:
-                    lists[ends[target]] = Levels(level, <int32_t>entries.values[e])
+                    buckets[ends[target]] = Levels(level, <int32_t>entries.values[e])
                     ends[target] += 1
         for t in range(n):
             size = <Py_ssize_t>counts[ids[t]]
-            row.buffer[ids[t]] = close_list(
-                lists + ends[ids[t]] - size, size, ranks, ranks + self.rank_room
+            row.buffer[ids[t]] = close_bucket(
+                buckets + ends[ids[t]] - size, size, ranks, ranks + self.rank_room
             ) if size > 1 else 0

@@ -6,11 +6,11 @@ from ._lookahead cimport Lookahead
 
 
 cdef enum:
-    RUN = 256  # Targets whose sums are finished together, within the nearest cache.
+    RUN = 256  # Targets whose sums are finished together, within the L1 cache.
 
 
 cdef struct Entries:
-    # The ratings of one y, or of a query.
+    # One CSR row: the ratings of a y, or of a query.
     const int32_t* ids
     const double* values
     Py_ssize_t n
@@ -30,8 +30,6 @@ cdef class CoRatingKernel(Kernel):
     cdef const double[::1] sizes, factors
     cdef Py_ssize_t n_sums, own_scratch
     cdef int formula
-    # If `factors` is 0 below some count and 1 from there on, that count; or else 0.
-    cdef double least_count
 
     cdef int prepare(self, Py_ssize_t n_sums, Py_ssize_t extra_scratch) except -1
     cdef void add(

@@ -1,7 +1,8 @@
 """The one traversal behind every measure over co-ratings.
 
-For each rating of the query, every other rating of that y is added to its target's sums. A
-subclass says what to add, and how the sums close into a similarity.
+This is one row of a sparse matrix product, by Gustavson's method. For each y that the query rated,
+every entry of y's CSR row is added to a dense accumulator: the sums of that entry's target. A
+subclass says what to add, and how the sums `close` into a similarity.
 """
 
 from libc.math cimport fabs
@@ -33,36 +34,34 @@ def centred(
 
 
 cdef inline void weigh(
-    Pairs pairs, Py_ssize_t n_sums, const double* factors, double least_count, double* out
+    Pairs pairs, Py_ssize_t n_sums, const double* factors, double* out
 ) noexcept nogil:
     cdef Py_ssize_t t
     cdef double value
     for t in range(pairs.n):
-        if least_count:
-            value = out[t] * (1.0 if pairs.sums[t * n_sums] >= least_count else 0.0)
-        else:
-            value = out[t] * factors[<int32_t>pairs.sums[t * n_sums]]
+        value = out[t] * factors[<int32_t>pairs.sums[t * n_sums]]
         # The comparison also turns the NaN of 0 / 0 into 0.
         out[t] = value if fabs(value) <= 1e300 else 0
 
 
 cdef wide weigh_by_count(
-    Pairs pairs, Py_ssize_t n_sums, const double* factors, double least_count, only_doubles out
+    Pairs pairs, Py_ssize_t n_sums, const double* factors, only_doubles out
 ) noexcept nogil:
     """The loop vectorises well only with a constant stride."""
     if n_sums == 1:
-        weigh(pairs, 1, factors, least_count, out)
+        weigh(pairs, 1, factors, out)
     elif n_sums == 2:
-        weigh(pairs, 2, factors, least_count, out)
+        weigh(pairs, 2, factors, out)
     elif n_sums == 4:
-        weigh(pairs, 4, factors, least_count, out)
+        weigh(pairs, 4, factors, out)
     else:
-        weigh(pairs, n_sums, factors, least_count, out)
+        weigh(pairs, n_sums, factors, out)
 
 
 cdef inline void take_out(
     double* sums, const int32_t* targets, Py_ssize_t n, Py_ssize_t n_sums, only_doubles packed
 ) noexcept nogil:
+    """Gathers those targets' sums, and zeroes them in the accumulator."""
     cdef Py_ssize_t t, part
     cdef double* own
     for t in range(n):
@@ -71,14 +70,14 @@ cdef inline void take_out(
             packed[t * n_sums + part], own[part] = own[part], 0
 
 
-cdef inline Lookahead lists_of(Entries query, CSR y_ratings) noexcept nogil:
+cdef inline Lookahead prefetcher_of(Entries query, CSR y_ratings) noexcept nogil:
     return look_ahead(query.ids, query.n, y_ratings, &y_ratings.indices[0], &y_ratings.data[0])
 
 
 cdef class CoRatingKernel(Kernel):
     """`factors[c]` multiplies the similarity of a pair with c co-ratings, and is 0 for c = 0.
 
-    Sums are added in the order of the query's list, which must ascend to match Surprise's bits.
+    Sums are added in the order of the query's CSR row, which must ascend to match Surprise's bits.
     """
 
     def __init__(
@@ -89,8 +88,6 @@ cdef class CoRatingKernel(Kernel):
         Kernel.__init__(self, targets if same_size else Groups.singletons(queries.n_rows), targets)
         self.query_ratings, self.y_ratings = queries, y_ratings
         self.sizes, self.factors, self.formula = sizes, factors, formula
-        n_zeros = len(factors) - np.count_nonzero(factors)
-        self.least_count = n_zeros if (factors[n_zeros:] == 1).all() else 0
 
     cdef int prepare(self, Py_ssize_t n_sums, Py_ssize_t extra_scratch) except -1:
         """Scratch holds the sums, a sparse row's packed sums and results, and then the extra."""
@@ -103,18 +100,21 @@ cdef class CoRatingKernel(Kernel):
         self, double rating, Py_ssize_t y, Entries entries, double* sums, double* scratch,
         Lookahead* ahead,
     ) noexcept nogil:
-        """Must `advance` once for every `STEP` entries, or part of one."""
+        """Adds the entries of y to their targets' sums, given the query's rating of y.
+
+        It must `advance` the prefetcher once for every `STEP` entries, or part of one.
+        """
         with gil:
             raise NotImplementedError
 
     cdef void close(self, Pairs pairs, double* out) noexcept nogil:
-        """May write anything for a pair without co-ratings."""
+        """Turns sums into similarities. It may write anything for a pair without co-ratings."""
         with gil:
             raise NotImplementedError
 
     cdef void finish(self, Pairs pairs, double* out) noexcept nogil:
         self.close(pairs, out)
-        weigh_by_count(pairs, self.n_sums, &self.factors[0], self.least_count, out)
+        weigh_by_count(pairs, self.n_sums, &self.factors[0], out)
 
     cdef Py_ssize_t work(self, Py_ssize_t query) noexcept nogil:
         """How many co-ratings the query has with all targets together."""
@@ -126,7 +126,7 @@ cdef class CoRatingKernel(Kernel):
     cdef void add_dense(self, Py_ssize_t query, double* sums, double* scratch) noexcept nogil:
         cdef Entries own = entries_of(self.query_ratings, query)
         cdef Py_ssize_t t, y
-        cdef Lookahead ahead = lists_of(own, self.y_ratings)
+        cdef Lookahead ahead = prefetcher_of(own, self.y_ratings)
         for t in range(own.n):
             y = own.ids[t]
             self.add(own.values[t], y, entries_of(self.y_ratings, y), sums, scratch, &ahead)
@@ -134,10 +134,10 @@ cdef class CoRatingKernel(Kernel):
     cdef Py_ssize_t add_sparse(
         self, Py_ssize_t query, double* sums, double* scratch, int32_t* support
     ) noexcept nogil:
-        """Also lists the targets that share a rating with the query, and returns how many."""
+        """Also writes the targets that share a rating with the query, and returns how many."""
         cdef Py_ssize_t t, y, e, n = 0, n_sums = self.n_sums
         cdef Entries entries, own = entries_of(self.query_ratings, query)
-        cdef Lookahead ahead = lists_of(own, self.y_ratings)
+        cdef Lookahead ahead = prefetcher_of(own, self.y_ratings)
         for t in range(own.n):
             y = own.ids[t]
             entries = entries_of(self.y_ratings, y)

@@ -1,4 +1,7 @@
-"""Cosines over the co-ratings, which differ in what they subtract from a rating first."""
+"""Cosines over the co-ratings, which differ in what they subtract from a rating first.
+
+The two sides have c co-ratings, whose values are a and b.
+"""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -53,7 +56,7 @@ class PCC(CentredCosine):
 
 
 class SPCC(PCC):
-    """PCC times sigmoid(c / 2), for c co-ratings."""
+    """PCC times sigmoid(c / 2)."""
 
     def _factors(self, counts: Floats) -> Floats:
         sigmoid: Floats = 1 / (1 + np.exp(-counts / 2))

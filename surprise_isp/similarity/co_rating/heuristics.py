@@ -44,13 +44,17 @@ class PIP(Heuristic):
 
 
 class NHSM(Heuristic):
-    """The sum of proximity x significance x singularity, times c / (n_a n_b), times URP."""
+    """The sum of proximity x significance x singularity, times c / (n_a n_b), times URP.
+
+    The two sides have n_a and n_b ratings, and c co-ratings. URP falls as their means and standard
+    deviations differ.
+    """
 
     TERMS = NhsmKernel
 
 
 class OS(Heuristic):
-    """exp(-(M - c) / M) times the mean of exp(-|a - b| / max(a, b)), for c of M possible."""
+    """exp(-(M - c) / M) times the mean of exp(-|a - b| / max(a, b)), for c co-ratings of M y's."""
 
     TERMS = OsKernel
 

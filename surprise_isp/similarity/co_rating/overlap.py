@@ -1,14 +1,15 @@
-"""Measures of who rated what, alone or times the agreement of the ratings."""
+"""Measures of who rated what, alone or times the agreement of the ratings.
+
+The two sides have n_a and n_b ratings, and c co-ratings, whose values are the vectors a and b.
+"""
 
 import numpy as np
 
-from ...data._csr import CSR, number_by_appearance, order_by
+from ...data._csr import CSR, order_by
 from ...data.oriented import Side
-from ...runtime.arrays import Ids, Positions
 from ...runtime.lazy import lazy
-from .._kernel import Groups, Kernel, RowCache
-from ._min_overlap import MinOverlapKernel
-from ._sums import CountKernel, DifferenceKernel, Formula, ProductKernel
+from .._kernel import Kernel, RowCache
+from ._sums import CountKernel, DifferenceKernel, Formula, MinOverlapKernel, ProductKernel
 from .traversal import CoRating
 
 
@@ -34,44 +35,23 @@ class MinOverlap(Counting):
 
 
 class SetOverlap(Counting):
-    """It sees only who rated what, so the x's whose single rating is at the same y share a row."""
-
-    def _kernel(self, queries: Side) -> Kernel:
-        return self._sharing_rows(queries.ratings, self._y_ratings)
+    """It sees only who rated what."""
 
     def kernel_for_nearest(self, k: int) -> Kernel:
-        """Those x's also tie as targets, so only the first k of each y can be among the nearest."""
+        """The x's whose single rating is at the same y tie, so only the first k can be nearest."""
         x, y = self.oriented.x, self._y_ratings
-        singles, owners = _singles(x)
+        singles = np.flatnonzero(x.sizes == 1)
+        owners = x.indices[x.indptr[singles]]
         order, starts = order_by(owners, y.n_rows)
         kept = np.ones(x.n_rows, np.bool_)
         kept[singles[order]] = np.arange(len(order)) - starts[owners[order]] < k
         if kept.all():
             return self.kernel
-        kernel = self._sharing_rows(x, y.only_columns(kept))
-        kernel.take_shortcut(kernel.find_shortcut())
-        return kernel
-
-    def _sharing_rows(self, rows: CSR, y: CSR) -> CountKernel:
-        singles, owners = _singles(rows)
-        if 4 * len(singles) < rows.n_rows:
-            return CountKernel(rows, y, *self._of_targets, self.FORMULA)
-        keys = np.arange(rows.n_rows, dtype=np.int32) + np.int32(y.n_rows)
-        keys[singles] = owners
-        groups = Groups(keys, len(number_by_appearance(keys, y.n_rows + rows.n_rows)))
-        kernel = CountKernel(rows.take(groups.firsts), y, *self._of_targets, self.FORMULA)
-        kernel.set_queries(groups)
-        return kernel
-
-
-def _singles(rows: CSR) -> tuple[Positions, Ids]:
-    """The rows with one entry, and its column."""
-    singles = np.flatnonzero(rows.sizes == 1)
-    return singles, rows.indices[rows.indptr[singles]]
+        return CountKernel(x, y.only_columns(kept), *self._of_targets, self.FORMULA)
 
 
 class Jaccard(SetOverlap):
-    """c / (n_a + n_b - c), for c co-ratings."""
+    """c / (n_a + n_b - c)."""
 
     FORMULA = Formula.JACCARD
 

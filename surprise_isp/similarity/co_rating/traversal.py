@@ -13,8 +13,7 @@ from ...runtime.lazy import built_once, lazy
 from ...runtime.memory import require_memory
 from .._kernel import Groups, Kernel
 from ..measure import Measure, Option
-from ._summing import SumsKernel
-from ._sums import Formula
+from ._sums import Formula, SumsKernel
 from ._traversal import CoRatingKernel
 
 _BYTES_PER_RATING = 24

@@ -7,9 +7,8 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from .._kernel cimport LARGEST_SIMILARITY, Groups, Kernel, Row, has_failed, record_failure
 from ..co_rating._traversal cimport CoRatingKernel
-from .._failure cimport has_failed, record_failure
-from .._kernel cimport LARGEST_SIMILARITY, Groups, Kernel, Row
 
 import numpy as np
 
@@ -22,8 +21,8 @@ cdef object INT64 = np.dtype(np.int64)
 cdef class FunctionKernel(Kernel):
     """`parts` add up the sums, and `columns` gives each wanted one's (part, place in the part).
 
-    Scratch holds each part's sums by target, and then the block that the function gets: the
-    chosen targets, followed by one column for each wanted sum.
+    Scratch holds each part's sums by target, and then the arguments that the function gets: the
+    targets with enough co-ratings, followed by one column for each wanted sum.
     """
 
     cdef object caller
@@ -66,7 +65,7 @@ cdef class FunctionKernel(Kernel):
                     record_failure(error)
 
     cdef Py_ssize_t collect(self, Py_ssize_t query, Row row) noexcept nogil:
-        """Writes the block, and returns how many targets are in it."""
+        """Writes the function's arguments, and returns how many targets they cover."""
         cdef Py_ssize_t p, t, column, width, n = 0, n_touched = self.targets.count
         cdef const int32_t* touched = &self.targets.member[0]
         cdef int64_t* chosen = <int64_t*>(row.scratch + self.starts[self.n_parts])

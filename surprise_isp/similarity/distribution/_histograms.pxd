@@ -1,8 +1,9 @@
 cimport cython
+from libc.stdint cimport int32_t
 
 from ...data._csr cimport CSR
-from ...runtime._portable cimport keep_turns_apart
-from .._kernel cimport Groups
+from ...runtime._portable cimport compiler_barrier
+from .._kernel cimport Groups, Kernel, Row
 
 cdef enum:
     TILE = 32  # Targets whose sums stay in registers.
@@ -30,7 +31,7 @@ cdef class Histograms:
         for t in range(self.shares.indptr[query], self.shares.indptr[query + 1]):
             line = lines + <Py_ssize_t>self.shares.indices[t] * 2 * TILE
             excess, logarithm = self.excess[t], self.logs[t]
-            keep_turns_apart()
+            compiler_barrier()
             for lane in range(TILE):
                 cross[lane] += cross_term(excess, logarithm, line[lane], line[TILE + lane])
         for lane in range(TILE):
@@ -38,8 +39,29 @@ cdef class Histograms:
 
 
 cdef inline double cross_term(double e_a, double l_a, double e_b, double l_b) noexcept nogil:
+    """One bin's part of the cross term. `_histograms.pyx` defines e and l."""
     return e_a * l_b + l_a * e_b
 
 
 cdef inline double similarity_of(double own_a, double own_b, double cross) noexcept nogil:
     return 1 / (1 + (own_a + own_b - cross) / 2)
+
+
+@cython.final
+cdef class RootTiles:
+    cdef Histograms histograms
+    cdef float[:, :, ::1] tiles
+    cdef float[::1] squares
+
+
+@cython.final
+cdef class HellingerKernel(Kernel):
+    cdef Histograms a, b
+    cdef RootTiles roots
+    cdef double divergence_per_distance
+
+    cdef void focus_on(self, Py_ssize_t query, Row row) noexcept nogil
+    cdef void prefetch_target(self, Py_ssize_t target) noexcept nogil
+    cdef double exact(self, Py_ssize_t target, Row row) noexcept nogil
+    cdef double ceiling(self, int32_t distance) noexcept nogil
+    cdef int32_t reach(self, double similarity) noexcept nogil

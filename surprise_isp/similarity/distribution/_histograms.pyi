@@ -1,6 +1,9 @@
+from typing import Any
+
 from ...data._csr import CSR
 from ...runtime.arrays import Floats, Ids
-from .._kernel import Groups
+from .._kernel import Groups, Kernel
+from ..co_rating._sums import CountKernel
 
 def z_bins(
     csr: CSR, column_means: Floats, column_stds: Floats, bin_width: float, n_outer: int
@@ -13,3 +16,25 @@ class Histograms:
     delta: float
     def __init__(self, groups: Groups, shares: CSR, delta: float) -> None: ...
     def as_targets(self) -> Histograms: ...
+
+class HistogramKernel(Kernel):
+    def __init__(self, queries: Histograms, targets: Histograms) -> None: ...
+
+class RootTiles: ...
+
+def root_tiles(histograms: Histograms) -> RootTiles | None: ...
+
+class HellingerKernel(Kernel):
+    def __init__(self, queries: Histograms, targets: RootTiles) -> None: ...
+
+class Weights:
+    def __init__(self, groups: Groups, counts: Floats, values: Floats) -> None: ...
+
+class WeightsKernel(Kernel):
+    def __init__(self, queries: Weights, targets: Weights) -> None: ...
+
+class WeightedKLKernel(WeightsKernel): ...
+class AlphaKernel(WeightsKernel): ...
+
+class JaccardWeightedKernel(CountKernel):
+    def __init__(self, arguments: tuple[Any, ...], inner: Kernel) -> None: ...

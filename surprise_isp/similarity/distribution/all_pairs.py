@@ -16,9 +16,8 @@ from ..co_rating.heuristics import moments
 from ..co_rating.overlap import Counting
 from ..levels import level_codes, rating_levels
 from ..measure import Option
-from ._bcf import BcfKernel
+from ._all_pairs import BcfKernel, KlcfKernel
 from ._histograms import Histograms
-from ._klcf import KlcfKernel
 from .histogram_kl import KL
 
 # KLCF multiplies two exponentials of rating differences, and each must stay finite.
@@ -28,7 +27,8 @@ _WIDEST_KLCF_SCALE = 900
 class BCF(Counting):
     """Jaccard plus the sum of BC(i,j) x local(r_ai, r_bj), for the Bhattacharyya coefficient BC.
 
-    `local` centres a rating on its user's mean ("cor") or on the middle of the scale ("med").
+    The sum is over every item i of user a and j of user b. `local` centres a rating r on its user's
+    mean ("cor") or on the middle of the scale ("med").
     """
 
     OPTIONS: ClassVar = {"local": Option("cor", partial(checks.one_of, allowed=("cor", "med")))}
@@ -44,7 +44,7 @@ class BCF(Counting):
 
     @lazy
     def _root_shares(self) -> list[Floats]:
-        """For each level, the root of its share in each y's ratings."""
+        """For each level, the square root of its share in each y's ratings."""
         y, levels = self.oriented.y, rating_levels(self.oriented.ratings)
         codes = level_codes(y, levels)
         return [np.sqrt(y.with_data(1.0 * (codes == h)).means) for h in range(len(levels))]
@@ -61,7 +61,11 @@ class BCF(Counting):
 
 
 class KLCF(Counting):
-    """sigmoid(c / n_a) x URP x the sum of KL(i,j) x PSS(r_ai, r_bj). Asymmetric."""
+    """sigmoid(c / n_a) x URP x the sum of KL(i,j) x PSS(r_ai, r_bj). Asymmetric.
+
+    c counts the co-ratings and n_a a's ratings. URP and PSS are NHSM's, and KL is the `kl` measure
+    between the items i and j.
+    """
 
     OPTIONS: ClassVar = KL.OPTIONS
 

@@ -14,7 +14,7 @@ from ..co_rating._sums import Formula
 from ..co_rating.overlap import Counting
 from ..levels import level_counts, rating_levels
 from ..measure import Measure
-from ._count_weighted import (
+from ._histograms import (
     AlphaKernel,
     JaccardWeightedKernel,
     WeightedKLKernel,

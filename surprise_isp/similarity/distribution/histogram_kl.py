@@ -11,16 +11,22 @@ from ...runtime.lazy import lazy
 from .._kernel import Kernel
 from ..levels import level_codes, rating_levels
 from ..measure import Measure, Option, smoothing
-from ._hellinger import HellingerKernel, RootTiles, root_tiles
-from ._histogram_kl import HistogramKernel
-from ._histograms import Histograms, distinct_histograms, z_bins
+from ._histograms import (
+    HellingerKernel,
+    HistogramKernel,
+    Histograms,
+    RootTiles,
+    distinct_histograms,
+    root_tiles,
+    z_bins,
+)
 from .vague_kl import ZHAO_DELTA
 
 _MOST_BINS = 10_001
 
 
 class HistogramKL(Measure):
-    """1 / (1 + (D(a,b) + D(b,a)) / 2) for histograms smoothed by `delta`; needs no co-ratings."""
+    """1 / (1 + (D(a,b) + D(b,a)) / 2) for the KL divergence D between smoothed histograms."""
 
     @abstractmethod
     def _bins(self, csr: CSR) -> tuple[Ids, int]:

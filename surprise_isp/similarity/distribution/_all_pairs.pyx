@@ -1,33 +1,55 @@
-"""KLCF, which sums over every pair of two users' ratings, co-rated or not.
-
-The query's ratings are summed into a table with a cell for each y and level. A target's sum is then
-that of the cells of its own ratings. A block of queries shares each reading of a target's cells.
-"""
+"""BCF and KLCF, which sum over every pair of two users' ratings, co-rated or not."""
 
 from libc.math cimport exp
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ...data._csr cimport CSR
-from ...runtime._portable cimport keep_turns_apart, only_doubles, wide
-from ..co_rating._traversal cimport Entries, entries_of
+from ...runtime._portable cimport compiler_barrier, only_doubles, wide
+from .._kernel cimport Row
 from ..co_rating._heuristics cimport proximity_and_significance, rating_preference, sigmoid
-from ._histograms cimport TILE, Histograms, cross_term, similarity_of
-from .._kernel cimport Block, Row
 from ..co_rating._sums cimport CountKernel
+from ..co_rating._traversal cimport Entries, entries_of
+from ._histograms cimport TILE, Histograms, cross_term, similarity_of
 
 import numpy as np
 
 from ...runtime.arrays import aligned_zeros
 
+cdef wide add_scaled(
+    only_doubles out, double scale, const double* row, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t t
+    for t in range(n):
+        out[t] += scale * row[t]
+
+
+cdef class BcfKernel(CountKernel):
+    """Jaccard, plus the dot product of two profiles that have one row per rating level."""
+
+    cdef const double[:, ::1] query_profiles, target_profiles
+
+    def __init__(self, tuple arguments, query_profiles, target_profiles):
+        super().__init__(*arguments)
+        self.query_profiles, self.target_profiles = query_profiles, target_profiles
+        self.prepare(1, self.targets.count)
+
+    cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
+        cdef double* out = row.scratch + self.own_scratch
+        cdef Py_ssize_t level, n = self.targets.count
+        CountKernel.fill(self, query, row)
+        memcpy(out, row.sims, n * sizeof(double))
+        for level in range(self.query_profiles.shape[0]):
+            add_scaled(out, self.query_profiles[level, query], &self.target_profiles[level, 0], n)
+        row.sims, row.n_support = out, -1
+
+
 cdef enum:
-    BLOCK = 4
     MOST_LEVELS = 21
-    # Beyond this, the tables of a block would cost more memory than they save time.
-    MOST_CELLS_IN_BLOCK = 1 << 19
 
 
 cdef struct Step:
-    # For one level: the factors of a rating's term, and the e and l of the next rating's y.
+    # For one level: the factors of a rating's term, and the `excess` and `logs` that `Histograms`
+    # has for the next rating's y.
     double weight
     double scale
     double excess
@@ -36,11 +58,13 @@ cdef struct Step:
 
 cdef wide fill_tile(
     Entries query, const Step* steps, Py_ssize_t n_levels, Histograms between_y, Py_ssize_t tile,
-    const double* exponentials, Py_ssize_t n_lanes, only_doubles cells,
+    const double* exponentials, only_doubles cells,
 ) noexcept nogil:
-    """1 - sigmoid(|t|) is min(1, e) / (1 + e) for e = exp(t), and here e factorises.
+    """Fills the table's cells for one tile of y's.
 
-    Divisions set the pace, so each rating's KL similarities are summed beside those of the last.
+    The singularity 1 - sigmoid(|s|) is min(1, e) / (1 + e) for e = exp(s), and e factorises into a
+    step's `scale` and a y's exponential. Divisions set the pace, so the loop is software-pipelined:
+    one rating's KL similarities are summed while the previous rating's are used.
     """
     cdef double kl[TILE]
     cdef double cross[TILE]
@@ -57,7 +81,7 @@ cdef wide fill_tile(
     for t in range(query.n + 1):
         for level in range(n_levels):
             step, line = steps[t * n_levels + level], lines + level * 2 * TILE
-            keep_turns_apart()
+            compiler_barrier()
             for j in range(TILE):
                 cross[j] += cross_term(step.excess, step.logarithm, line[j], line[TILE + j])
                 e = step.scale * exponentials[j]
@@ -67,41 +91,15 @@ cdef wide fill_tile(
             kl[j], cross[j] = similarity_of(query_own, own[j], cross[j]), 0
     for j in range(TILE):
         for level in range(n_levels):
-            cells[(j * n_levels + level) * n_lanes] = sums[level][j]
-
-
-cdef wide sum_cells(
-    CSR cells, const double* tables, Py_ssize_t n_lanes, only_doubles out
-) noexcept nogil:
-    cdef Py_ssize_t target
-    for target in range(cells.n_rows):
-        if n_lanes == BLOCK:
-            sum_lanes(entries_of(cells, target), tables, BLOCK, out + target * BLOCK)
-        else:
-            sum_lanes(entries_of(cells, target), tables, 1, out + target)
-
-
-cdef inline void sum_lanes(
-    Entries target, const double* tables, Py_ssize_t n_lanes, double* out
-) noexcept nogil:
-    cdef double totals[BLOCK]
-    cdef const double* cell
-    cdef Py_ssize_t t, lane
-    for lane in range(n_lanes):
-        totals[lane] = 0
-    for t in range(target.n):
-        cell = tables + target.ids[t] * n_lanes
-        for lane in range(n_lanes):
-            totals[lane] += cell[lane]
-    for lane in range(n_lanes):
-        out[lane] = totals[lane]
+            cells[j * n_levels + level] = sums[level][j]
 
 
 cdef class KlcfKernel(CountKernel):
-    """Queries hold each rating's level, and `cells` has y * the number of levels + level as ids.
+    """The query's ratings are summed into a table with a cell for each y and level. A target's sum
+    is then that of the cells of its own ratings.
 
-    The extra scratch holds a block's tables and sums, both with the queries side by side, then its
-    steps, and one row.
+    Queries hold each rating's level, and `cells` has y * the number of levels + level as ids. The
+    extra scratch holds the table, the query's steps, and one row.
     """
 
     cdef CSR target_cells
@@ -109,7 +107,7 @@ cdef class KlcfKernel(CountKernel):
     cdef const double[::1] levels, y_means, exponentials
     cdef const double[:, ::1] query_moments, target_moments
     cdef double middle
-    cdef Py_ssize_t most_in_block, n_cells, n_steps
+    cdef Py_ssize_t n_cells, n_steps
 
     def __init__(
         self, tuple arguments, CSR cells not None, Histograms between_y not None, levels, y_means,
@@ -125,36 +123,29 @@ cdef class KlcfKernel(CountKernel):
         self.query_moments, self.target_moments = moments
         self.n_cells = between_y.tiles.shape[0] * TILE * len(levels)
         self.n_steps = self.n_cells + len(levels)
-        self.most_in_block = BLOCK if self.n_cells <= MOST_CELLS_IN_BLOCK else 1
-        n = self.targets.count
-        self.prepare(1, BLOCK + self.most_in_block * (self.n_cells + n + 4 * self.n_steps) + n)
+        self.prepare(1, self.n_cells + 4 * self.n_steps + self.targets.count)
 
     cdef void fill(self, Py_ssize_t query, Row row) noexcept nogil:
-        cdef Py_ssize_t b, place, tile, n = self.targets.count, n_levels = self.levels.shape[0]
-        cdef Py_ssize_t n_lanes = self.most_in_block if row.n_planned > 1 else 1
-        cdef double* tables = row.scratch + (self.own_scratch + BLOCK - 1) // BLOCK * BLOCK
-        cdef double* sums = tables + self.most_in_block * self.n_cells
-        cdef Step* steps = <Step*>(sums + self.most_in_block * n)
-        cdef double* out = <double*>(steps + self.most_in_block * self.n_steps)
-        cdef Block block = row.block_of(query, n_lanes)
-        cdef Entries queries[BLOCK]
-        for place in range(block.n_new):
-            queries[place] = entries_of(self.query_ratings, block.queries[place])
-            self.write_steps(queries[place], steps + place * self.n_steps)
+        cdef Py_ssize_t b, t, tile, n_levels = self.levels.shape[0]
+        cdef double* table = row.scratch + self.own_scratch
+        cdef Step* steps = <Step*>(table + self.n_cells)
+        cdef double* out = <double*>(steps + self.n_steps)
+        cdef Entries cells, own = entries_of(self.query_ratings, query)
+        cdef double total
+        self.write_steps(own, steps)
         for tile in range(self.between_y.tiles.shape[0]):
-            for place in range(block.n_new):
-                fill_tile(
-                    queries[place], steps + place * self.n_steps, n_levels, self.between_y, tile,
-                    &self.exponentials[tile * TILE], n_lanes,
-                    tables + tile * TILE * n_levels * n_lanes + place,
-                )
-        if block.n_new:
-            sum_cells(self.target_cells, tables, n_lanes, sums)
+            fill_tile(
+                own, steps, n_levels, self.between_y, tile, &self.exponentials[tile * TILE],
+                table + tile * TILE * n_levels,
+            )
         CountKernel.fill(self, query, row)
-        for b in range(n):
+        for b in range(self.targets.count):
+            cells, total = entries_of(self.target_cells, b), 0
+            for t in range(cells.n):
+                total += table[cells.ids[t]]
             out[b] = (
-                sums[b * n_lanes + block.place]
-                * sigmoid(row.sims[b] / self.query_ratings.size(query))
+                total
+                * sigmoid(row.sims[b] / own.n)
                 * rating_preference(&self.query_moments[query, 0], &self.target_moments[b, 0])
             )
         row.sims, row.n_support = out, -1

@@ -3,6 +3,11 @@ from ...runtime.arrays import Floats
 from .._kernel import Kernel
 from ._histograms import Histograms
 
+class BcfKernel(Kernel):
+    def __init__(
+        self, arguments: tuple[object, ...], query_profiles: Floats, target_profiles: Floats
+    ) -> None: ...
+
 class KlcfKernel(Kernel):
     def __init__(
         self,

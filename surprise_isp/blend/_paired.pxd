@@ -1,4 +1,0 @@
-cdef struct Paired:
-    # Two similarities, in the place of one double of a row.
-    float pearson
-    float overlap

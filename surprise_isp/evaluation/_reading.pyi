@@ -1,6 +1,0 @@
-from typing import Any
-
-from ..runtime.arrays import Flags, Floats
-
-def same_pairs(predictions: list[Any], rows: list[Any]) -> bool: ...
-def read_predictions(predictions: list[Any], min_k: int) -> tuple[Floats, Flags]: ...

@@ -1,3 +1,0 @@
-from ._row_search import RowSearch
-
-class BoundSearch(RowSearch): ...
