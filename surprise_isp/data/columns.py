@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Floats, Ids
