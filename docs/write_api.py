@@ -14,7 +14,7 @@ SECTIONS = {
     "MostPopular Trending with_lists WithLists",
     "What every algorithm has": "Recommender",
     "What those methods return": "Recommendation Reason Similar Explanation Term",
-    "Files and exports": "load write_recommendations recommendation_frame",
+    "Files and exports": "load locked write_recommendations recommendation_frame",
     "Ratings and splits": "load_ratings make_ratings ArrayDataset ArrayTrainset KFold TimeSplit",
     "Comparing": "compare sweep tune plot_sweep Comparison Differences Tuning",
     "Metrics": " ".join(f"metrics.{name}" for name in metrics.__all__),

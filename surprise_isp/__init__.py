@@ -25,6 +25,7 @@ from .persistence.archive import ModelFileError
 from .persistence.pickles import unpickle as unpickle
 from .recommend.lister import Reason
 from .recommend.records import Explanation, Recommendation, Similar, Term
+from .runtime.files import locked
 from .similarity.custom.profiles import Profile
 
 __version__ = "0.2.0"
@@ -60,6 +61,7 @@ __all__ = [
     "compare",
     "load",
     "load_ratings",
+    "locked",
     "make_ratings",
     "metrics",
     "plot_sweep",

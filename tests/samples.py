@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from surprise import Dataset, Reader
 
 from surprise_isp.data.columns import RatingColumns
+from surprise_isp.data.times import UNKNOWN_FORMAT
 
 
 def trainset_of(rows, scale=None):
@@ -63,7 +64,8 @@ def timed_trainset_of(rows, scale=None):
         np.array(list(map({raw: code for code, raw in enumerate(known)}.get, column)), np.int32)
         for known, column in zip(ids, (users, items), strict=True)
     ]
-    columns = RatingColumns(*ids, *codes, np.array(ratings, float), times=np.array(seconds, float))
+    columns = RatingColumns(*ids, *codes, np.array(ratings, float))
+    columns = columns.with_times(np.array(seconds, float), UNKNOWN_FORMAT)
     return columns.trainset(scale or (min(ratings), max(ratings)), None, "shared")
 
 

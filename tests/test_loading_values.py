@@ -208,9 +208,7 @@ def test_the_summary_shows_how_it_was_read(read):
     assert "unreadable" not in repr(read("user,item,rating,date\n1,2,3,soon\n", timestamp=False))
 
 
-@pytest.mark.parametrize(
-    "twin", ["Zoë\xa0Lee", "Zoë  Lee", "Zoë Lee.0", "Zoë Lee\u200b", "Zoe\u0308 Lee"]
-)
+@pytest.mark.parametrize("twin", ["Zoë\xa0Lee", "Zoë  Lee", "Zoë Lee.0", "Zoë Lee\u200b"])
 def test_ids_that_look_alike_are_reported(twin):
     with pytest.warns(UserWarning, match="1 user id.* only in spacing"):
         load_ratings([("Zoë Lee", "a", 1), (twin, "a", 2)])

@@ -127,7 +127,7 @@ def test_foreign_and_newer_files(path):
 
 
 def test_pickles_in_a_file_are_never_opened(path):
-    settings, arrays = archive.read_archive(FIXTURES / "ISP.isp")
+    settings, arrays, _ = archive.read_archive(FIXTURES / "ISP.isp")
     archive.write_archive(path, settings, arrays | {"user_items": np.array([object()])})
     with pytest.raises(ModelFileError, match="allow_pickle"):
         load(path)
@@ -141,7 +141,7 @@ def contents(name):
     with tempfile.TemporaryDirectory() as folder:
         algo.save(Path(folder, "model"))
         paths = [Path(folder, "model"), *FIXTURES.glob(f"{name}.isp")]
-        return [archive.read_archive(each) for each in paths]
+        return [archive.read_archive(each)[:2] for each in paths]
 
 
 _JUNK = st.sampled_from(

@@ -103,7 +103,10 @@ class LiveModel(RuleBasedStateMachine):
                 getattr(ours, name).__reduce__()[1], getattr(theirs, name).__reduce__()[1]
             )
         np.testing.assert_equal(
-            (ours.times.seconds, ours.row_users), (theirs.times.seconds, theirs.row_users)
+            *(
+                (each.times and each.times.seconds, each.only_time, each.row_users)
+                for each in (ours, theirs)
+            )
         )
         found = self.algo.test(all_pairs(trainset))
         if self.name in EXACT:
@@ -160,7 +163,7 @@ def test_a_removed_user_is_gone(make, tmp_path):
     [
         ({"ratings": [("u1", "i3", 4), ("u1", "i9", 7)]}, "outside"),
         ({"ratings": [("u1", "i3", "five")]}, "five"),
-        ({"ratings": load_ratings([("u1", "i3", 4), ("u1", "i9", 6)])}, "scale, 1 to 5"),
+        ({"ratings": load_ratings([("u1", "i3", 4), ("u1", "i9", 6)])}, r"rating_scale \(1, 5\)"),
         ({"remove_users": "u1"}, "single value"),
         ({"remove_ratings": ["u1", "i1"]}, r"\(user, item\) pairs"),
         ({"remove_users": [f"u{n}" for n in range(1, 6)]}, "no ratings"),

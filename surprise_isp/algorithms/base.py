@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from inspect import cleandoc
+from types import MappingProxyType
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -27,7 +28,7 @@ from ..recommend.requests import History
 from ..recommend.similar import find_all, nearest_by
 from ..runtime import checks
 from ..runtime.arrays import Floats
-from ..runtime.files import StrPath
+from ..runtime.files import StrPath, destination
 from ..runtime.forking import ProcessLock
 from ..runtime.lazy import built_once, lazy, without_lazy
 from ..runtime.threads import run_together
@@ -58,6 +59,8 @@ class Recommender(AlgoBase, ListMethods):
     verbose = False
 
     _fitted_state: FittedState | None = None
+    # By path, the checksum of each file as this model last read or wrote it.
+    _files: Mapping[str, bytes] = MappingProxyType({})
     sim = surprise_compat.Matrix()
     bu = surprise_compat.Attribute()
     bi = surprise_compat.Attribute()
@@ -129,9 +132,12 @@ class Recommender(AlgoBase, ListMethods):
         A fit that fails leaves the previous model in place.
         """
         state = self._fitted(trainset, self._fit_options(overrides(self, "compute_similarities")))
+        keeps_ratings = trainset is getattr(self._fitted_state, "trainset", None)
         with surprise_compat.completed_by_overrides(self, state) as state:
             self._engine(state)
             self._fitted_state = state
+        if not keeps_ratings:
+            self.__dict__.pop("_files", None)
         return self
 
     def _check_resources(self) -> None:
@@ -214,8 +220,9 @@ class Recommender(AlgoBase, ListMethods):
         """Surprise's `predict`, for raw ids."""
         state = self.fitted_state
         if verbose or overrides(self, "estimate", "default_prediction"):
-            predicting.inner_pair(state.model, uid, iid)
-            return super().predict(uid, iid, r_ui, clip, verbose)
+            known = predicting.as_in_model(state.model, uid, iid)
+            found: Prediction = super().predict(*known, r_ui, clip, verbose)
+            return found._replace(uid=uid, iid=iid)
         return predicting.predict_one(state, self._engine(state), uid, iid, r_ui, clip)
 
     def test(self, testset: Iterable[Any], verbose: bool = False) -> list[Prediction]:
@@ -313,6 +320,7 @@ class Recommender(AlgoBase, ListMethods):
         remove_items: Iterable[RawId] = (),
         remove_ratings: Iterable[tuple[RawId, RawId]] = (),
         relearn: bool = False,
+        rating_scale: tuple[float, float] | None = None,
     ) -> _Self:
         """Removes what is named, then adds `ratings` after all the others. Returns the model.
 
@@ -320,34 +328,46 @@ class Recommender(AlgoBase, ListMethods):
         new one. The trainset that was fitted is left unchanged; `trainset` becomes a new one.
 
         Args:
-            ratings: Anything that `load_ratings` takes or returns. Users and items may be new, and
-                a new rating of a pair replaces the old one.
+            ratings: Anything that `load_ratings` takes or returns. Users and items may be new. A
+                rating replaces the old one of its pair, unless their times show it to be older.
             remove_users, remove_items: Ids that go, with all their ratings.
             remove_ratings: (user, item) pairs that go.
-            relearn: Learns `ISPPlus` and the model behind lists afresh. By default they only take
-                the change in, which is much quicker.
+            relearn: Learns `ISPPlus` and the model behind lists afresh now. By default they take a
+                change in quickly, and are learned again once 8% of the ratings have changed.
+            rating_scale: The model's scale from now on.
         """
         relearn = checks.flag("relearn", relearn)
         removals = remove_users, remove_items, remove_ratings
         with self._updating:
-            old = self.fitted_state
-            change = updating.read_change(old.model.ratings, ratings, removals, self.n_threads)
-            if not (change.n_changed or relearn):
+            old, n_threads = self.fitted_state, self.n_threads
+            before = old.model.ratings
+            change = updating.read_change(before, ratings, removals, rating_scale, n_threads)
+            if not (change or relearn):
                 return self
+            after = change.ratings if change else before
+            # An edit of the trainset's scale lasts until another scale is given.
+            is_edited = old.scale != before.scale and not rating_scale
+            trainset = trainset_of(after, old.scale if is_edited else None)
             if surprise_compat.fits_its_own_way(self):
-                surprise_compat.fit_aside(self, trainset_of(change.ratings))
+                surprise_compat.fit_aside(self, trainset_of(after))
                 return self
             surprise_compat.refuse_edits(old)
-            model = updating.updated_model(old.model, change, relearn, self.n_threads)
-            state = self._state_of(trainset_of(change.ratings, old.scale), model)
+            model = Model(after, old.model.options)
+            if change and not relearn:
+                model = updating.updated_model(old.model, change, n_threads)
+            state = self._state_of(trainset, model)
             # Threads that serve must not be left to wait for either of these.
-            lists = partial(state.model.lists.prepare_like, old.model.lists, self.n_threads)
+            lists = partial(state.model.lists.prepare_like, old.model.lists, n_threads)
             tasks: list[Callable[[], object]] = [partial(self._engine, state), lists]
-            run_together(tasks, self.n_threads)
+            run_together(tasks, n_threads)
             self._fitted_state = state
         return self
 
     # Storing.
+
+    @lazy
+    def _saving(self) -> ProcessLock:
+        return ProcessLock()
 
     def _stored_options(self, fitted: FitOptions) -> dict[str, Any]:
         """The constructor's arguments, as they were fitted."""
@@ -356,12 +376,18 @@ class Recommender(AlgoBase, ListMethods):
         return shared | {"verbose": bool(self.verbose)} | self._own_options() | fitted.own
 
     def save(self, path: StrPath) -> None:
-        """Writes one file, atomically, for `surprise_isp.load`. It holds the training ratings."""
+        """Writes one file, atomically, for `surprise_isp.load`. It holds the training ratings.
+
+        If the model came from that file, or was saved to it, and another writer has changed the
+        file since, this raises `FileExistsError` instead of undoing that change. See `locked`.
+        """
         state, name = self.fitted_state, type(self).__name__
         try:
             surprise_compat.refuse_code_and_edits(self, state)
             options = self._stored_options(state.model.options)
-            write_model(path, storing.stored_model(name, options, state))
+            stored, key = storing.stored_model(name, options, state), str(destination(path))
+            with self._saving:
+                self._files = {**self._files, key: write_model(path, stored, self._files.get(key))}
         except ValueError as error:
             raise ValueError(
                 f"Cannot save this {name}: {error}. surprise.dump.dump can pickle it."
@@ -375,6 +401,7 @@ class Recommender(AlgoBase, ListMethods):
         model = storing.restored_model(ratings, options, stored.arrays, cls._LEARNS)
         algo.fitted_state = algo._state_of(trainset_of(ratings, stored.clipping_scale), model)
         algo._engine(algo.fitted_state)
+        algo._files = stored.read_from
         return algo
 
     def __getstate__(self) -> dict[str, Any]:

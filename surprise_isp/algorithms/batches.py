@@ -1,52 +1,59 @@
-"""Reads the arguments of `update`."""
+"""Reads the arguments of `update`, as if the batch were the end of the model's own file."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from surprise import Dataset
 
+from ..data._csr import CSR
 from ..data.columns import RatingColumns
-from ..data.dataset import columns_of
 from ..data.ids import IdMap, RawId, as_list
-from ..data.ratings import Ratings
-from ..loading.load import load_ratings
-from ..runtime.arrays import Ids
+from ..data.ratings import Ratings, Scale
+from ..loading.load import read_batch
+from ..runtime.arrays import Ids, Positions
 from ..runtime.checks import warn
 
 
-def read_batch(ratings: Ratings, source: Any) -> RatingColumns:
-    """The ratings to add, with ids of the model's type."""
-    if source is None or (isinstance(source, list | tuple) and not source):
-        nothing = np.empty(0, np.int32)
-        return RatingColumns([], [], nothing, nothing, np.empty(0))
-    lowest, highest = ratings.span
-    data = (
-        source if isinstance(source, Dataset) else load_ratings(source, rating_scale=ratings.span)
-    )
-    given = columns_of(data)
-    if not ((given.ratings >= lowest) & (given.ratings <= highest)).all():
-        raise ValueError(
-            f"Every rating must be within the model's scale, {lowest:g} to {highest:g}."
-        )
-    ids = _own_ids(ratings.users, given.user_ids), _own_ids(ratings.items, given.item_ids)
-    if len(np.unique(given.users.astype(np.int64) * len(ids[1]) + given.items)) < len(given):
-        raise ValueError("A (user, item) pair repeats; load_ratings keeps the latest of each.")
-    batch = RatingColumns(*ids, given.users, given.items, given.ratings, only_time=given.only_time)
-    return (
-        replace(batch, times=given.times, time_problem=given.time_problem)
-        if ratings.times
-        else batch
-    )
+def read_additions(
+    ratings: Ratings, source: Any, new_scale: Scale | None, **reading: Any
+) -> RatingColumns:
+    """The ratings to add, with the model's ids. `reading` has keywords of `load_ratings`."""
+    if isinstance(source, RatingColumns):
+        return source
+    if source is None:
+        return replace(RatingColumns.empty(), time_format=ratings.time_format)
+    scale = new_scale or (None if ratings.scale_is_guessed else ratings.span)
+    ids = {"user": ratings.users, "item": ratings.items}
+    return read_batch(source, ratings.time_format, scale, model_ids=ids, **reading)
 
 
-def _own_ids(ids: IdMap, given: list[RawId]) -> list[RawId]:
-    own = list(map(ids.in_own_type, given))
-    if len(set(own)) < len(own):
-        twice = next(raw for place, raw in enumerate(own) if raw in own[:place])
-        raise ValueError(f"The {ids.kind} {twice!r} is spelt in two ways.")
-    return own
+def without_outdated(
+    batch: RatingColumns, ratings: Ratings, removed: tuple[Ids, Ids]
+) -> RatingColumns:
+    """Leaves out each rating that is older than the model's own for that pair, unless that goes."""
+    if batch.times is None or (ratings.times is None and np.isnan(ratings.only_time)):
+        return batch
+    users, items = ratings.users.inner(batch.user_ids), ratings.items.inner(batch.item_ids)
+    users, items, raters = users[batch.users], items[batch.items], np.unique(users[users >= 0])
+    rows = ratings.by_user.with_data(ratings.times.seconds) if ratings.times else ratings.by_user
+    held = rows.take(raters)
+    seconds = held.data if ratings.times else np.full(held.n_entries, ratings.only_time)
+
+    pairs = np.where((users | items) < 0, -1, _keys(rows, users, items))
+    held_pairs = _keys(rows, held.per_entry(raters), held.indices)
+    shared, in_batch, in_held = np.intersect1d(pairs, held_pairs, return_indices=True)
+    is_older = (batch.times[in_batch] < seconds[in_held]) & ~np.isin(shared, _keys(rows, *removed))
+    if not is_older.any():
+        return batch
+    warn(f"Skipped {is_older.sum():,} rating(s), since the model has a later one for the pair.")
+    kept = np.delete(np.arange(len(batch)), in_batch[is_older])
+    return replace(batch.take(kept), times=batch.times[kept], time_format=batch.time_format)
+
+
+def _keys(by_user: CSR, users: Ids, items: Ids) -> Positions:
+    """One number for each pair."""
+    return users.astype(np.int64) * by_user.n_columns + items
 
 
 def read_removals(
@@ -64,7 +71,7 @@ def read_removals(
 
 
 def _inner(ids: IdMap, raw_ids: list[RawId]) -> Ids:
-    return ids.inner(list(map(ids.in_own_type, raw_ids)))
+    return ids.inner(list(map(ids.own_form, raw_ids)))
 
 
 def _known(ids: IdMap, raw_ids: list[RawId], argument: str) -> Ids:

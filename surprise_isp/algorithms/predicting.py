@@ -9,7 +9,7 @@ from surprise import AlgoBase, Prediction
 from ..data.ids import RawId
 from ..data.ratings import Ratings
 from ..recommend.records import Explanation, Term
-from ..recommend.requests import History, read_history
+from ..recommend.requests import History, read_history, scale_for
 from ..runtime.arrays import Floats, Ids
 from ..runtime.checks import warn
 from ..scoring.engine import Engine, Results
@@ -17,10 +17,10 @@ from ._predictions import all_details, make_predictions
 from .fitted import FittedState, Model
 
 
-def inner_pair(model: Model, uid: RawId, iid: RawId) -> tuple[int, int]:
+def _inner_pair(model: Model, uid: RawId, iid: RawId) -> tuple[int, int]:
     """An id of the wrong type is pointed out once, since a loop may predict millions of pairs."""
     users, items = model.ratings.users, model.ratings.items
-    user, item = users.inner_of.get(uid, -1), items.inner_of.get(iid, -1)
+    user, item = users.index(uid), items.index(iid)
     if (user < 0 or item < 0) and "id types" not in model.warned_about:
         hints = users.type_hint([uid] * (user < 0)) + items.type_hint([iid] * (item < 0))
         if hints:
@@ -29,10 +29,18 @@ def inner_pair(model: Model, uid: RawId, iid: RawId) -> tuple[int, int]:
     return user, item
 
 
+def as_in_model(model: Model, uid: RawId, iid: RawId) -> tuple[RawId, RawId]:
+    """For Surprise's own `predict`, which finds an id in one form only."""
+    (user, item), ratings = _inner_pair(model, uid, iid), model.ratings
+    return uid if user < 0 else ratings.users.raw[user], iid if item < 0 else ratings.items.raw[
+        item
+    ]
+
+
 def predict_one(
     state: FittedState, engine: Engine, uid: RawId, iid: RawId, r_ui: float | None, clip: bool
 ) -> Prediction:
-    estimate, used, substituted = engine.score_one(*inner_pair(state.model, uid, iid))
+    estimate, used, substituted = engine.score_one(*_inner_pair(state.model, uid, iid))
     details = all_details(estimate, used, substituted, engine.reports_substitutes)
     if estimate != estimate:
         estimate = state.model.ratings.mean
@@ -94,9 +102,11 @@ def explain(
     state: FittedState, engine: Engine, user: RawId, item: RawId, history: History | None
 ) -> Explanation:
     ratings = state.model.ratings
+    scale = state.scale
     inner_user, inner_item = ratings.users.find(user), ratings.items.find(item)
     if (row := read_history(ratings, user, history)) is not None:
         engine, inner_user = engine.for_histories(row.ratings), 0
+        scale = scale_for(ratings, scale, row)
     unclipped, base, contributions = engine.trace(inner_user, inner_item)
     if impossible := math.isnan(unclipped):
         unclipped = base = ratings.mean
@@ -105,5 +115,5 @@ def explain(
         ids = ratings.users if each.is_user else ratings.items
         source = each.similarity, each.rating, each.substituted, ids.kind, each.measure
         terms.append(Term(each.amount, ids.raw[each.neighbour], *source))
-    estimate = float(np.clip(unclipped, *state.scale))
+    estimate = float(np.clip(unclipped, *scale))
     return Explanation(user, item, estimate, unclipped, base, terms, impossible)

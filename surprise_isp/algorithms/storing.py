@@ -3,11 +3,14 @@
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
 from ..blend.model import Blend
 from ..data.baselines import BaselineOptions, Baselines
 from ..data.ratings import Ratings
 from ..persistence.model_file import StoredModel
 from ..persistence.pickles import Plain, pickle_as
+from ..persistence.stored_ratings import checked_array
 from ..recommend.stored import pack_lists, unpack_lists
 from ..runtime.arrays import Arrays
 from ..similarity.registry import FunctionChoice, MeasureChoice
@@ -16,7 +19,10 @@ from .fitted import FitOptions, FittedState, Learned, Model
 
 
 def _learned_arrays(model: Model) -> Arrays:
-    return pack_lists(model.lists.learned()) | (model.learned.to_arrays() if model.learned else {})
+    arrays = pack_lists(model.lists.learned()) | {
+        "n_changed": np.array([model.n_changed], np.int64)
+    }
+    return arrays | (model.learned.to_arrays() if model.learned else {})
 
 
 def stored_model(algorithm: str, options: dict[str, Any], state: FittedState) -> StoredModel:
@@ -30,7 +36,12 @@ def restored_model(
     """From unchecked arrays. What they lack is left to be learned."""
     n_items = len(ratings.items)
     learned = learns.from_arrays(arrays, n_items) if learns else None
-    return Model(ratings, options, learned, learned_lists=unpack_lists(arrays, n_items))
+    lists = unpack_lists(arrays, n_items)
+    # Earlier releases did not count, so what they learned may be stale already.
+    n_changed = ratings.by_user.n_entries * bool(learned or lists)
+    if "n_changed" in arrays:
+        n_changed = min(n_changed, max(0, int(checked_array(arrays, "n_changed", "int64", 1)[0])))
+    return Model(ratings, options, learned, learned_lists=lists, n_changed=n_changed)
 
 
 def _plain_state(state: FittedState) -> Plain:

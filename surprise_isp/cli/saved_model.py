@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +18,12 @@ model_argument = click.argument("model", type=INPUT)
 titles_option = click.option(
     "--titles", type=INPUT, help="A file of item ids and names, to show the names as well."
 )
-_INTEGER = re.compile(r"[-+]?\d{1,100}(\.0*)?", re.ASCII)
 
 
 def as_model_id(ids: IdMap, given: RawId) -> RawId:
-    """Typed ids are text and those from Parquet may be numbers, whatever the model has."""
-    spellings = [given, without_guard(str(given))]
-    if isinstance(given, str) and _INTEGER.fullmatch(given):
-        whole = given.partition(".")[0]
-        spellings += [whole, int(whole)]
-    known = (spelling for spelling in spellings if spelling in ids.inner_of)
-    # An unknown id takes the model's type if it can, so that an output column has one type.
-    alike = (spelling for spelling in spellings if type(spelling) is type(ids.raw[0]))
-    return next(chain(known, alike), given)
+    """Also undoes what our CSV output, or a spreadsheet after it, may have done to an id."""
+    text = str(given).strip()
+    return ids.own_form(given, without_guard(text), re.sub(r"^(\d+)\.0*$", r"\1", text))
 
 
 def _holds(ids: IdMap, given: RawId) -> bool:
@@ -78,7 +70,10 @@ class SavedModel:
         from ..loading.side_files import read_history
 
         scale, known = self.algo.trainset.rating_scale, {"item": self._known["item"]}
-        found = read_history(path, scale, chosen=self._chosen, known=known, **self._options)
+        time_format = self.algo.fitted_state.model.ratings.time_format
+        found = read_history(
+            path, scale, time_format, chosen=self._chosen, known=known, **self._options
+        )
         return self._by_item(path, found)
 
     def pairs(self, path: Path) -> list[list[RawId]]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from ..algorithms.batches import read_additions
 from ..algorithms.catalog import load
-from ..data.trainset import id_maps
-from ..loading.load import load_ratings
+from ..data.ids import IdMap, RawId
 from ..runtime.display import printable
 from ..runtime.files import locked
 from .saved_model import INPUT, as_model_id, model_argument
@@ -36,17 +36,18 @@ def update(
 
     The model file is rewritten atomically. A second update of it waits for the first.
     """
-    if not (source or users or items or relearn):
-        raise click.UsageError("Give FILE, --remove-user, --remove-item or --relearn.")
+    scale = reading.pop("rating_scale")
+    if not (source or users or items or relearn or scale):
+        raise click.UsageError("Give FILE, --remove-user, --remove-item, --scale or --relearn.")
     with locked(model):
         algo = load(model)
-        before, (known_users, known_items) = algo.trainset, id_maps(algo.trainset)
-        reading["rating_scale"] = reading["rating_scale"] or before.ratings.span
+        before, ratings = algo.trainset, algo.fitted_state.model.ratings
         algo.update(
-            source and load_ratings(source, **reading),
-            remove_users=[as_model_id(known_users, typed) for typed in users],
-            remove_items=[as_model_id(known_items, typed) for typed in items],
+            read_additions(ratings, source, scale, **reading),
+            remove_users=_known(ratings.users, users),
+            remove_items=_known(ratings.items, items),
             relearn=relearn,
+            rating_scale=scale,
         )
         algo.save(model)
     counts = (
@@ -55,3 +56,12 @@ def update(
         for count in ("n_ratings", "n_users", "n_items")
     )
     click.echo(printable(f"{model} now has {', '.join(counts)}"))
+
+
+def _known(ids: IdMap, typed: tuple[str, ...]) -> list[RawId]:
+    """A script that erases someone must not take a mistyped id for success."""
+    found = [as_model_id(ids, each) for each in typed]
+    for raw in found:
+        if ids.index(raw) < 0:
+            raise ValueError(f"The {ids.kind} {raw!r} is not in the model, so nothing was changed.")
+    return found

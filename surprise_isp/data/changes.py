@@ -1,6 +1,6 @@
 """Ratings after some are removed and others added, as a fresh trainset would hold them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -14,6 +14,7 @@ from ._splice import matching, splice, surviving_rows
 from .columns import RatingColumns
 from .ids import IdMap, RawId
 from .ratings import Ratings, Times
+from .times import if_varied
 
 _BYTES_PER_RATING = 45
 
@@ -115,21 +116,28 @@ def changed(
 
     user_order, item_order, row_users = _orders(old, by_user, by_item, users, items)
     rows = by_user.spliced(user_order, item_order, n_threads)
-    times = None
-    if old.times is not None:
-        seconds = group(users, items, _seconds(old.times, batch), *shape)
-        timed = by_user._replace(rows=old.by_user.with_data(old.times.seconds), added=seconds)
-        times = Times(
-            timed.spliced(user_order, item_order, n_threads, rows).data, old.times.shared_present
+    seconds = np.full(len(batch), np.nan) if batch.times is None else batch.times
+    times, only_time = None, old.only_time
+    if old.times or not np.array_equal(seconds, np.full(len(batch), only_time), equal_nan=True):
+        before = old.times.seconds if old.times else np.full(old.by_user.n_entries, only_time)
+        timed = by_user._replace(
+            rows=old.by_user.with_data(before), added=group(users, items, seconds, *shape)
         )
-    ratings = Ratings(
-        rows,
-        by_item.spliced(item_order, user_order, n_threads),
-        _id_map(old.users, new_users, user_order),
-        _id_map(old.items, new_items, item_order),
-        old.scale,
-        times,
-        row_users,
+        seconds = timed.spliced(user_order, item_order, n_threads, rows).data
+        if if_varied(seconds) is None:
+            only_time = float(seconds[0])
+        else:
+            times, only_time = Times(seconds, not old.times or old.times.shared_present), np.nan
+    ratings = replace(
+        old,
+        by_user=rows,
+        by_item=by_item.spliced(item_order, user_order, n_threads),
+        users=_id_map(old.users, new_users, user_order),
+        items=_id_map(old.items, new_items, item_order),
+        times=times,
+        row_users=row_users,
+        only_time=only_time,
+        shown_time_format=batch.time_format,
     )
     return Change(
         ratings,
@@ -161,14 +169,3 @@ def _orders(
         row_items[n_kept:] = items
         item_order = number_by_appearance(row_items, by_item.added.n_rows)
     return user_order, item_order, row_users
-
-
-def _seconds(old: Times, batch: RatingColumns) -> Floats:
-    """A rating without a time is taken to be as recent as the latest that has one."""
-    if batch.time_problem:
-        raise ValueError(f"The model uses times, and these cannot be read. {batch.time_problem}")
-    given = np.full(len(batch), batch.only_time) if batch.times is None else batch.times
-    if not np.isnan(given).any():
-        return given
-    latest = np.fmax(np.fmax.reduce(old.seconds), np.fmax.reduce(given))
-    return np.where(np.isnan(given), latest, given)

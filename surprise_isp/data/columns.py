@@ -67,6 +67,7 @@ class RatingColumns:
         rows: NDArray[Any] | None,
         present: Literal["shared", "per user"] | None = None,
         n_threads: int | None = None,
+        scale_is_guessed: bool = False,
     ) -> ArrayTrainset:
         """The trainset that Surprise would build from those rows, or from all.
 
@@ -86,11 +87,11 @@ class RatingColumns:
         # In parts, since a copy of all the ratings would raise the peak of memory.
         for start in range(0, size, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            ratings = self.ratings[part] if rows is None else self.ratings[rows[part]]
+            values = self.ratings[part] if rows is None else self.ratings[rows[part]]
             together(
                 [
-                    partial(by_user.add, users[part], items[part], ratings),
-                    partial(by_item.add, items[part], users[part], ratings),
+                    partial(by_user.add, users[part], items[part], values),
+                    partial(by_item.add, items[part], users[part], values),
                 ]
             )
         times = None
@@ -98,9 +99,11 @@ class RatingColumns:
             seconds = self.times if rows is None else self.times[rows]
             seconds = group(users, items, seconds, *shape).data
             times = Times(seconds, shared_present=present == "shared")
-        return ArrayTrainset(
-            Ratings(by_user.csr, by_item.csr, user_ids, item_ids, scale, times, users)
-        )
+        both = by_user.csr, by_item.csr
+        ratings = Ratings(*both, user_ids, item_ids, scale, times, users, scale_is_guessed)
+        if present:
+            ratings = replace(ratings, only_time=self.only_time, shown_time_format=self.time_format)
+        return ArrayTrainset(ratings)
 
     def python_rows(self, with_timestamps: bool) -> list[tuple[Any, ...]]:
         require_memory(_PYTHON_BYTES_PER_ROW * len(self), f"A list of {len(self):,} ratings")

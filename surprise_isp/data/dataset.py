@@ -64,7 +64,8 @@ class ArrayDataset(DatasetAutoFolds):
 
     def build_full_trainset(self) -> ArrayTrainset:
         """A trainset of all the ratings, with their times."""
-        return columns_of(self).trainset(self.reader.rating_scale, None, present="shared")
+        scale, guessed = self.reader.rating_scale, has_guessed_scale(self)
+        return columns_of(self).trainset(scale, None, "shared", scale_is_guessed=guessed)
 
 
 def columns_of(data: Dataset, known: TimeFormat = UNKNOWN_FORMAT) -> RatingColumns:
@@ -78,6 +79,13 @@ def columns_of(data: Dataset, known: TimeFormat = UNKNOWN_FORMAT) -> RatingColum
         raise TypeError(f"Expected a Surprise Dataset with raw_ratings, got {type(data).__name__}.")
     origin = data._table if isinstance(data, ArrayDataset) else None
     return ListedColumns(list(data.raw_ratings), origin, known)
+
+
+def has_guessed_scale(data: Dataset) -> bool:
+    """False once the user has assigned another scale to the dataset's reader."""
+    if not (isinstance(data, ArrayDataset) and data.scale_is_guessed):
+        return False
+    return tuple(data.reader.rating_scale) == (data._table.ratings.min(), data._table.ratings.max())
 
 
 def describe(data: Dataset) -> str:

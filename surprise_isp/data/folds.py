@@ -14,7 +14,7 @@ from ..runtime.arrays import Floats, Ids
 from ..runtime.threads import run_together
 from ._csr import permutation
 from .columns import RatingColumns, threads_for
-from .dataset import columns_of
+from .dataset import columns_of, has_guessed_scale
 from .trainset import ArrayTrainset
 
 Split = tuple[ArrayTrainset, list[tuple[Any, ...]]]
@@ -141,7 +141,8 @@ def _split(
     n_threads = threads_for(len(table))
 
     def make_trainset() -> ArrayTrainset:
-        trainset = table.trainset(data.reader.rating_scale, training, present, n_threads)
+        scale, is_guessed = data.reader.rating_scale, has_guessed_scale(data)
+        trainset = table.trainset(scale, training, present, n_threads, is_guessed)
         trainset.ratings.users.expect(table.user_ids)
         trainset.ratings.items.expect(table.item_ids)
         return trainset

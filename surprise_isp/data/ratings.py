@@ -1,5 +1,6 @@
 """A training set as the kernels see it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,10 @@ from ..runtime.lazy import lazy
 from ._csr import CSR
 from ._objects import inner_pairs
 from .ids import IdMap, RawId
+from .times import UNKNOWN_FORMAT, TimeFormat
+
+# The lowest rating and the highest.
+Scale = tuple[float, float]
 
 # Products of four ratings must stay finite.
 LARGEST_RATING = 1e50
@@ -44,6 +49,20 @@ class Ratings:
     times: Times | None = None
     # The user of each rating in the order of entry, if that is known. Updates number ids by it.
     row_users: Ids | None = None
+    # Whether the scale is only the range of the ratings, and so follows them.
+    scale_is_guessed: bool = False
+    # The time of every rating, if all have the same one and `times` is therefore None.
+    only_time: float = math.nan
+    shown_time_format: TimeFormat = UNKNOWN_FORMAT
+
+    @lazy
+    def time_format(self) -> TimeFormat:
+        """How to read further times."""
+        if self.shown_time_format.has_times:
+            return self.shown_time_format
+        return TimeFormat.of_seconds(
+            self.times.seconds if self.times else np.array([self.only_time])
+        )
 
     @lazy
     def mean(self) -> float:
@@ -66,7 +85,9 @@ class Ratings:
     def inner_pairs(self, rows: list[Any]) -> tuple[Ids, Ids]:
         """The inner ids of (user, item, rating) rows."""
         users, items = inner_pairs(self.users.inner_of, self.items.inner_of, rows)
-        self._warn_if_unknown(users, items, lambda t: rows[t][0], lambda t: rows[t][1])
+        user_at, item_at = (lambda t: rows[t][0]), (lambda t: rows[t][1])
+        users, items = self.users.completed(users, user_at), self.items.completed(items, item_at)
+        self._warn_if_unknown(users, items, user_at, item_at)
         return users, items
 
     def inner_columns(self, raw_users: list[RawId], raw_items: list[RawId]) -> tuple[Ids, Ids]:

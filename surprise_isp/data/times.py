@@ -132,7 +132,9 @@ def in_format(seconds: Floats, own: TimeFormat, known: TimeFormat) -> Floats:
 
 def if_varied(seconds: Floats) -> Floats | None:
     """Times that are all the same order nothing, so they count as none."""
-    return seconds if len(seconds) and np.fmin.reduce(seconds) < np.fmax.reduce(seconds) else None
+    first, last = np.fmin.reduce(seconds, initial=np.nan), np.fmax.reduce(seconds, initial=np.nan)
+    # A rating without a time is older than one with, but a 0 only stands for none.
+    return seconds if first < last or (first == last != 0 and np.isnan(seconds).any()) else None
 
 
 def show_time(seconds: float) -> str:

@@ -1,6 +1,7 @@
 """Surprise trainsets: ours on arrays, and reading anyone's."""
 
 from collections import defaultdict
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -136,7 +137,11 @@ def read_trainset(trainset: Trainset) -> Ratings:
         # Models then share whatever is built from the ratings.
         return built
     if isinstance(built, Ratings) and _has_same_entries(built.by_user, by_user):
-        return Ratings(*parts, built.times, built.row_users)
+        guessed = built.scale_is_guessed and built.scale == (lowest, highest)
+        edited: dict[str, Any] = dict(
+            zip(("by_user", "by_item", "users", "items", "scale"), parts, strict=True)
+        )
+        return replace(built, **edited, scale_is_guessed=guessed)
     return Ratings(*parts)
 
 

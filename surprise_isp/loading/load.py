@@ -89,12 +89,12 @@ def read_batch(
     Args:
         source: What `load_ratings` takes, any Surprise dataset, or None.
         scale: The scale to refuse ratings outside of, or None for no check of their values.
-        options: The keywords of `load_ratings`, but for `rating_scale`.
+        options: The keywords of `load_ratings`, but for `rating_scale`; and `model_ids`.
     """
     from .pipeline import batch_of_dataset, batch_of_source
 
     if isinstance(source, Dataset):
-        batch = batch_of_dataset(source, time_format, scale)
+        batch = batch_of_dataset(source, time_format, scale, options.get("model_ids", {}))
     else:
         wanted = _checked_options({role: options.pop(role, None) for role in ROLES}, **options)
         wanted = replace(wanted, time_format=time_format, is_batch=True)

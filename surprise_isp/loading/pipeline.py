@@ -1,13 +1,17 @@
 """From a source to a dataset or a batch, with the checks that need all of its ratings."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from surprise import Dataset
 
+from ..data._csr import order_by, superseded
 from ..data.columns import RatingColumns
 from ..data.dataset import ArrayDataset, Origin, columns_of
+from ..data.ids import IdMap, distinct_ids
+from ..data.ratings import Scale
 from ..data.times import TimeFormat, in_format
 from ..runtime.checks import warn
 from .cleaning.entries import Entries, read_entries
@@ -18,8 +22,6 @@ from .detection.names import is_usual
 from .formats.opening import open_table
 from .read_options import ReadOptions
 from .table import Table
-
-Scale = tuple[float, float]
 
 
 def read_dataset(source: Any, wanted: ReadOptions, scale: Scale | None) -> ArrayDataset:
@@ -81,7 +83,9 @@ def batch_of_source(source: Any, wanted: ReadOptions, scale: Scale | None) -> Ra
     return cleaned.columns
 
 
-def batch_of_dataset(data: Dataset, known: TimeFormat, scale: Scale | None) -> RatingColumns:
+def batch_of_dataset(
+    data: Dataset, known: TimeFormat, scale: Scale | None, model_ids: Mapping[str, IdMap]
+) -> RatingColumns:
     given = columns_of(data, known)
     if scale is not None and not ((given.ratings >= scale[0]) & (given.ratings <= scale[1])).all():
         raise ValueError(
@@ -90,9 +94,17 @@ def batch_of_dataset(data: Dataset, known: TimeFormat, scale: Scale | None) -> R
         )
     seconds = np.full(len(given), given.only_time) if given.times is None else given.times
     seconds = in_format(seconds, given.time_format, known)
+    user_ids, users = distinct_ids(given.user_ids, model_ids.get("user"))
+    item_ids, items = distinct_ids(given.item_ids, model_ids.get("item"))
+    if min(users.min(initial=0), items.min(initial=0)) < 0:
+        raise ValueError("A rating of the dataset has an empty id.")
+    users, items = users[given.users], items[given.items]
+    kept = ~superseded(*order_by(users, len(user_ids)), items, len(item_ids), seconds)
+    if n_repeats := np.count_nonzero(~kept):
+        warn(f"Dropped {n_repeats:,} repeated rating(s), keeping the latest.")
     return RatingColumns(
-        *(given.user_ids, given.item_ids, given.users, given.items, given.ratings),
-        times=None if np.isnan(seconds).all() else seconds,
+        *(user_ids, item_ids, users[kept], items[kept], given.ratings[kept]),
+        times=None if np.isnan(seconds).all() else seconds[kept],
         time_problem=given.time_problem,
         time_format=known.extended(given.time_format),
     )

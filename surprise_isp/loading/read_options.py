@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from ..data.ids import IdMap
 from ..data.times import UNKNOWN_FORMAT, TimeFormat
 from .detection.cells import NUMBER, as_number
 
@@ -20,7 +21,8 @@ class ReadOptions:
     """`roles` are the columns to find, in their usual order.
 
     `known` tells, for some roles, whether a cell is one of a model's ids. A batch is a few
-    rows that follow a model's, whose times were in the `time_format`.
+    rows that follow a model's, whose times were in the `time_format` and whose ids, by role, are
+    `model_ids`.
     """
 
     roles: tuple[str, ...]
@@ -39,6 +41,7 @@ class ReadOptions:
     skip_bad_rows: bool = False
     time_format: TimeFormat = UNKNOWN_FORMAT
     is_batch: bool = False
+    model_ids: Mapping[str, IdMap] = field(default_factory=dict)
 
     @property
     def is_matrix(self) -> bool:

@@ -4,13 +4,14 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import IO, Any
 
 import numpy as np
 
 from ..runtime.arrays import Arrays
-from ..runtime.files import StrPath, destination, replacing
+from ..runtime.files import StrPath, destination, lock_file, locked, replacing
 from ..runtime.memory import require_memory
 
 _MARK = b"surprise_isp model, crc32 "
@@ -30,16 +31,37 @@ def _checksum(file: IO[bytes], size: int) -> bytes:
     return b"%08x" % checksum
 
 
-def write_archive(path: StrPath, settings: Mapping[str, Any], arrays: Arrays) -> None:
+def write_archive(
+    path: StrPath, settings: Mapping[str, Any], arrays: Arrays, last_seen: bytes | None = None
+) -> bytes:
+    """Returns the checksum. A file that is there must still have the one that was `last_seen`."""
     text = json.dumps(settings).encode()
     members: dict[str, Any] = {"settings": np.frombuffer(text, np.uint8), **arrays}
-    with replacing(path) as file:
+    with replacing(path, _unchanged(path, last_seen)) as file:
         np.savez(file, **members)
         with zipfile.ZipFile(file, "a") as archive:
             archive.comment = _MARK + bytes(_CHECKSUM_SIZE)
         checksum = _checksum(file, file.seek(-_CHECKSUM_SIZE, os.SEEK_END))
         file.seek(-_CHECKSUM_SIZE, os.SEEK_END)
         file.write(checksum)
+    return checksum
+
+
+@contextmanager
+def _unchanged(path: StrPath, last_seen: bytes | None) -> Iterator[None]:
+    """Holds the file's lock, so that no writer comes between the check and the rename."""
+    target = destination(path)
+    # A model that undoes nothing only has to wait, and only where somebody uses the lock.
+    with locked(target) if last_seen or lock_file(target).exists() else nullcontext():
+        if last_seen and target.exists():
+            with target.open("rb") as file:
+                if _ending(file)[1] not in (last_seen, None):
+                    raise FileExistsError(
+                        f"Another writer has changed {path} since this model read or wrote it, and "
+                        "saving would undo that. Load it again and repeat your change, within "
+                        "`with surprise_isp.locked(path):`, or save under another name."
+                    )
+        yield
 
 
 def _ending(file: IO[bytes]) -> tuple[int, bytes | None]:
@@ -60,8 +82,8 @@ def check_replaceable(path: StrPath) -> None:
                 )
 
 
-def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
-    """The settings and the arrays, whose contents the caller must still check."""
+def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays, bytes]:
+    """The settings and the arrays, whose contents the caller must still check; and the checksum."""
     with open(os.path.expanduser(path), "rb") as file:
         size, checksum = _ending(file)
         if checksum is None:
@@ -78,7 +100,7 @@ def read_archive(path: StrPath) -> tuple[dict[str, Any], Arrays]:
         except Exception as error:
             # The checksum holds, so the file was crafted; zipfile and NumPy raise many types.
             raise ModelFileError(f"{path} is not a valid model file: {error!r}") from error
-    return settings, arrays
+    return settings, arrays, checksum
 
 
 def _members(file: IO[bytes], size: int) -> Arrays:

@@ -24,4 +24,7 @@ def migrated_settings(version: int, settings: dict[str, Any]) -> dict[str, Any]:
             # It is learned again, and must give the same model each time that the file opens.
             seed = settings["options"]["random_state"] or 0
             settings["options"] = settings["options"] | {"random_state": seed}
+    if version < 3:
+        # Nothing says whether the scale was given, and a given one is the safer: it refuses.
+        settings = settings | {"scale_is_guessed": False, "time_format": {}, "only_time": None}
     return settings

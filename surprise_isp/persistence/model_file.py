@@ -1,7 +1,8 @@
 """What a model file holds: the ratings, the settings, and what took long to learn from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ..data.ratings import Ratings
@@ -23,9 +24,12 @@ class StoredModel:
     ratings: Ratings
     clipping_scale: tuple[float, float]
     arrays: Arrays
+    # The real path of the file that it was read from, and that file's checksum.
+    read_from: dict[str, bytes] = field(default_factory=dict)
 
 
-def write_model(path: StrPath, model: StoredModel) -> None:
+def write_model(path: StrPath, model: StoredModel, last_seen: bytes | None) -> bytes:
+    """Returns the checksum. `last_seen` is that of the file as the model knows it, if it does."""
     of_ratings, arrays = pack_ratings(model.ratings)
     of_ratings |= {"users": plain_ids(model.ratings.users), "items": plain_ids(model.ratings.items)}
     settings = {
@@ -35,12 +39,13 @@ def write_model(path: StrPath, model: StoredModel) -> None:
         "clipping_scale": [float(bound) for bound in model.clipping_scale],
     }
     check_replaceable(path)
-    write_archive(path, settings | of_ratings, arrays | model.arrays)
+    return write_archive(path, settings | of_ratings, arrays | model.arrays, last_seen)
 
 
 def read_model(path: StrPath, restore: Callable[[StoredModel], _T]) -> _T:
     """What `restore` makes of the file. Whatever it finds wrong is the file's fault."""
-    settings, arrays = read_archive(path)
+    target = Path(path).expanduser().resolve()
+    settings, arrays, checksum = read_archive(path)
     version = settings.get("format_version")
     if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
         raise ModelFileError(
@@ -51,7 +56,7 @@ def read_model(path: StrPath, restore: Callable[[StoredModel], _T]) -> _T:
         settings, arrays = migrated_settings(version, settings), migrated_arrays(version, arrays)
         ratings, scale = unpack_ratings(settings, arrays), read_scale(settings["clipping_scale"])
         stored = StoredModel(settings["algorithm"], settings["options"], ratings, scale, arrays)
-        return restore(stored)
+        return restore(replace(stored, read_from={str(target): checksum}))
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ModelFileError(f"{path} is not a valid model file: {problem}") from error

@@ -1,6 +1,8 @@
 """Ratings to and from a model file. Kernels trust their indices, so reading checks every one."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ from numpy.typing import NDArray
 from ..data._csr import CSR, indptr_of, merge_repeats, transposed_in_order
 from ..data.ids import IdMap
 from ..data.ratings import LARGEST_RATING, Ratings, Times
+from ..data.times import TimeFormat
 from ..runtime.arrays import Arrays, Ids
-from ..runtime.checks import flag
+from ..runtime.checks import flag, real_number
 
 
 def plain_ids(ids: IdMap) -> list[Any]:
@@ -29,6 +32,9 @@ def pack_ratings(ratings: Ratings) -> tuple[dict[str, Any], Arrays]:
         "users": ratings.users.raw,
         "items": ratings.items.raw,
         "rating_scale": [float(bound) for bound in ratings.scale],
+        "scale_is_guessed": ratings.scale_is_guessed,
+        "time_format": asdict(ratings.time_format),
+        "only_time": None if math.isnan(ratings.only_time) else ratings.only_time,
     }
     arrays: Arrays = {
         "user_offsets": ratings.by_user.indptr,
@@ -103,8 +109,16 @@ def ratings_from(
     times = None
     if "user_times" in arrays:
         times = Times(arrays["user_times"], flag("shared_present", settings["shared_present"]))
-    scale = read_scale(settings["rating_scale"])
-    return Ratings(by_user, by_item, users, items, scale, times, arrays.get("row_users"))
+    only_time = settings["only_time"]
+    return Ratings(
+        *(by_user, by_item, users, items, read_scale(settings["rating_scale"]), times),
+        row_users=arrays.get("row_users"),
+        scale_is_guessed=flag("scale_is_guessed", settings["scale_is_guessed"]),
+        only_time=math.nan
+        if only_time is None
+        else real_number("only_time", only_time, "", math.isfinite),
+        shown_time_format=TimeFormat(**settings["time_format"]),
+    )
 
 
 def _row_users(arrays: Arrays, by_user: CSR) -> Ids:

@@ -1,7 +1,7 @@
 """Lists on raw ids, from one model that later fits do not touch."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from ._top import named_lists
 from .interactions import Histories
 from .ranking import Estimator, Ranked, Ranker, Request
 from .records import Recommendation
-from .requests import Items, allowed_items
+from .requests import Items, allowed_items, scale_for
 from .similar import Finder, liked_together, nearest_by
 
 # With fewer ratings than this, the items with the highest estimates are mostly flukes.
@@ -99,6 +99,7 @@ class Lister:
 
     def for_history(self, request: Request, history: Histories) -> Batch:
         only = np.zeros(1, np.int32)
+        request = replace(request, scale=scale_for(self.ranker.ratings, request.scale, history))
         history = history if request.use_time else Histories(history.ratings)
         ranked = self.ranker.rank(request, history, only, self.for_histories(history.ratings))
         return Batch([None], [True], ranked)

@@ -136,9 +136,12 @@ class ListModels:
         return self._models[use_time and True in self._models]
 
     def prepare_like(self, earlier: "ListModels", n_threads: int | None) -> None:
-        """Builds what the lists of an earlier model had learned."""
+        """Builds the models behind the kinds of list that an earlier model has made."""
         for timed in earlier.learned():
             self.get(timed).personal(n_threads)
+            if earlier.get(True) is earlier.get(False):
+                # The first times may have just arrived, and lists use them by default.
+                self.get(True).personal(n_threads)
 
     def learned(self) -> dict[bool, LearnedLists]:
         return {timed: each.learned for timed, each in self._models.items() if each.learned}

@@ -1,16 +1,18 @@
 """Reads what a caller asks for: which items may be listed, and a new user's history."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
-from ..data.ratings import Ratings
+from ..data.ratings import LARGEST_RATING, Ratings, Scale
 from ..data.times import to_seconds
+from ..loading.cleaning.strays import find_stray
 from ..runtime import checks
-from ..runtime.arrays import Flags, Ids
+from ..runtime.arrays import Flags, Floats, Ids
 from .interactions import Histories
 from .records import Recommendation, Similar
 
@@ -19,6 +21,9 @@ History = Mapping[RawId, Any]
 # Ids, or what `recommend` or `similar_items` returned.
 Items = Iterable[Any]
 
+# So many of a model's ratings show its scale.
+_SAMPLE = 10_000
+
 
 def _inner_items(items: IdMap, given: Items, argument: str) -> Ids:
     if isinstance(given, Recommendation | Similar):
@@ -26,7 +31,8 @@ def _inner_items(items: IdMap, given: Items, argument: str) -> Ids:
     entries = as_list(argument, given)
     if not set(map(type, entries)) <= {str, int}:
         entries = [_id_in(entry, items, argument) for entry in entries]
-    return _known(items, entries, argument)
+    inner = _known(items, entries, argument)
+    return inner[inner >= 0]
 
 
 def _id_in(entry: Any, items: IdMap, argument: str) -> RawId:
@@ -40,6 +46,7 @@ def _id_in(entry: Any, items: IdMap, argument: str) -> RawId:
 
 
 def _known(items: IdMap, raw_ids: list[RawId], argument: str) -> Ids:
+    """-1 stands for an unknown item."""
     inner = items.inner(raw_ids)
     if (inner < 0).any():
         unknown = [raw_ids[place] for place in np.flatnonzero(inner < 0).tolist()]
@@ -50,7 +57,7 @@ def _known(items: IdMap, raw_ids: list[RawId], argument: str) -> Ids:
             checks.warn(
                 f"Ignored {len(unknown):,} unknown item(s) in {argument}: {examples}.{hint}"
             )
-    return inner[inner >= 0]
+    return inner
 
 
 def read_history(ratings: Ratings, user: RawId, history: History | None) -> Histories | None:
@@ -68,14 +75,47 @@ def read_history(ratings: Ratings, user: RawId, history: History | None) -> Hist
     for item, rating in given.items():
         if type(rating) not in (int, float) or not lowest <= rating <= highest:
             name, allowed = f"The rating of item {item!r}", f"from {lowest:g} to {highest:g}"
-            checks.real_number(name, rating, allowed, lambda value: lowest <= value <= highest)
-    index = _known(ratings.items, list(given), "history")
-    known = ratings.items.inner_of
-    values = np.array([rating for item, rating in given.items() if item in known], np.float64)
-    if not len(index):
+            checks.real_number(name, rating, allowed, partial(_suits, ratings))
+    names = list(given)
+    inner = _known(ratings.items, names, "history")
+    # Two forms of one id count once, with the later rating.
+    names_by_item = {
+        item: name for item, name in zip(inner.tolist(), names, strict=True) if item >= 0
+    }
+    if not names_by_item:
         return None
-    seconds = to_seconds([times[item] for item in given if item in known]) if times else None
-    return Histories(CSR(np.array([0, len(index)], np.int64), index, values, len(known)), seconds)
+    index, names = np.array(list(names_by_item), np.int32), list(names_by_item.values())
+    values = np.array([given[name] for name in names], np.float64)
+    seconds = _seconds([times[name] for name in names], ratings) if times else None
+    row = CSR(np.array([0, len(index)], np.int64), index, values, len(ratings.items))
+    return Histories(row, seconds)
+
+
+def _seconds(times: list[Any], ratings: Ratings) -> Floats:
+    """Times of another kind than the model's still put the history in order."""
+    try:
+        return to_seconds(times, ratings.time_format)
+    except ValueError:
+        return to_seconds(times)
+
+
+def _suits(ratings: Ratings, value: float) -> bool:
+    """A scale that was only guessed takes any rating that does not stand apart from the rest."""
+    if ratings.span[0] <= value <= ratings.span[1]:
+        return True
+    if not ratings.scale_is_guessed or abs(value) > LARGEST_RATING:
+        return False
+    values = ratings.by_user.data
+    stray = find_stray(np.r_[values[:: len(values) // _SAMPLE | 1], ratings.span, value])
+    return stray is None or stray[0] != value
+
+
+def scale_for(ratings: Ratings, scale: Scale, history: Histories) -> Scale:
+    """What the estimates for a history are clipped to, in place of the trainset's `scale`."""
+    if not ratings.scale_is_guessed or scale != ratings.scale:
+        return scale
+    values = history.ratings.data
+    return min(scale[0], float(values.min())), max(scale[1], float(values.max()))
 
 
 def _split_times(entries: dict[RawId, Any]) -> tuple[dict[RawId, Any], dict[RawId, Any]]:

@@ -55,6 +55,15 @@ def not_negative(name: str, value: Any) -> float:
     return real_number(name, value, "of at least 0", lambda number: number >= 0)
 
 
+def scale(name: str, bounds: Any) -> tuple[float, float]:
+    if isinstance(bounds, Iterable) and len(bounds := tuple(bounds)) == 2:
+        lowest = real_number(f"The start of {name}", bounds[0], "that is finite", math.isfinite)
+        return lowest, real_number(
+            f"The end of {name}", bounds[1], f"from {lowest:g} on", lowest.__le__
+        )
+    raise ValueError(f"{name} must be (lowest, highest), got {bounds!r}.")
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
         raise ValueError(f"{name} must be True or False, got {value!r}.")

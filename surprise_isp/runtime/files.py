@@ -9,7 +9,7 @@ import socket
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -17,6 +17,9 @@ from typing import IO
 import psutil
 
 StrPath = str | os.PathLike[str]
+
+# The locks that are held, by process and thread, since `save` takes again what its caller holds.
+_held: set[tuple[int, int, Path]] = set()
 
 
 def destination(path: StrPath) -> Path:
@@ -79,28 +82,70 @@ def _before_termination(clean_up: Callable[[], None]) -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def locked(path: StrPath) -> AbstractContextManager[object]:
-    """Keeps other processes from reading and rewriting the file at the same time."""
-    from filelock import FileLock
-
-    target = destination(path)
-    return FileLock(target.with_name(f".{target.name[:200]}.lock"))
+def lock_file(target: Path) -> Path:
+    return target.with_name(f".{target.name[:200]}.lock")
 
 
 @contextmanager
-def replacing(path: StrPath) -> Iterator[IO[bytes]]:
-    """A new file, which takes the path only once it is complete and on disk."""
+def locked(path: StrPath) -> Iterator[None]:
+    """A `with` block in which no other thread or process writes that model file.
+
+    It is the lock that `surprise-isp update` takes. Hold it from `load` to `save`, and other
+    writers wait instead of making `save` fail. Readers never wait.
+    """
+    from filelock import FileLock
+
+    key = os.getpid(), threading.get_ident(), lock_file(destination(path))
+    if key in _held:
+        yield
+        return
+    # Whoever may replace the model must be able to open its lock, whichever user made that.
+    with FileLock(key[2], mode=0o666):
+        _held.add(key)
+        try:
+            yield
+        finally:
+            _held.remove(key)
+
+
+def _copy_owner_and_mode(source: Path, copy: Path) -> None:
+    """Only root may give a file away, but a member of its group may keep that."""
+    if hasattr(os, "chown"):
+        status = source.stat()
+        for owner in (-1, status.st_uid):
+            with suppress(OSError):
+                os.chown(copy, owner, status.st_gid)
+    shutil.copymode(source, copy)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A rename survives a power cut only once its folder is on disk. Not every system can tell."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def replacing(
+    path: StrPath, guard: AbstractContextManager[object] | None = None
+) -> Iterator[IO[bytes]]:
+    """A new file, which takes the path only once it is complete and on disk, and within `guard`."""
     target = destination(path)
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {path}: it is not a regular file.")
     with _unfinished(target) as unfinished:
         with unfinished.open("x+b") as file:
             if target.exists():
-                shutil.copymode(target, unfinished)
+                _copy_owner_and_mode(target, unfinished)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        unfinished.replace(target)
+        with guard or nullcontext():
+            unfinished.replace(target)
+    _sync_folder(target.parent)
 
 
 @contextmanager
@@ -113,3 +158,4 @@ def new_folder(path: StrPath) -> Iterator[Path]:
         unfinished.mkdir()
         yield unfinished
         unfinished.rename(target)
+    _sync_folder(target.parent)

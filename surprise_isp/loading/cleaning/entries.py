@@ -45,10 +45,10 @@ def read_entries(table: Table, wanted: ReadOptions) -> Entries:
     # Ids keep Python busy, and the other two columns NumPy, so they go well side by side.
     with ThreadPoolExecutor(1) as pool:
         numbers = pool.submit(read_numbers)
-        item_ids, items = read_ids(source, places["item"], "item")
+        item_ids, items = read_ids(source, places["item"], "item", wanted.model_ids.get("item"))
         user_ids: list[RawId] = [None]
         if "user" in places:
-            user_ids, users = read_ids(source, places["user"], "user")
+            user_ids, users = read_ids(source, places["user"], "user", wanted.model_ids.get("user"))
         else:
             users = np.where(items < 0, -1, 0).astype(np.int32)
         times, ratings = numbers.result()

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from ...data.columns import RatingColumns
-from ...data.ids import RawId
+from ...data.ids import distinct_ids
 from ...data.times import parse_times
 from ...runtime.memory import require_memory
-from ..detection.cells import are_times, clean_id, is_word, numbers_in
+from ..detection.cells import are_times, is_word, numbers_in
 from ..detection.names import INDEX_NAMES, is_usual
 from ..detection.roles import chosen_places, place_of
 from ..read_options import ReadOptions
@@ -53,7 +53,7 @@ def read_matrix(table: Table, wanted: ReadOptions) -> Entries:
     # Rows without ids are numbered from 0, as text if the table is.
     kind = str if isinstance(table.labels[0], str) else int
     if down in places:
-        row_ids, row_codes = read_ids(source, places[down], down)
+        row_ids, row_codes = read_ids(source, places[down], down, wanted.model_ids.get(down))
     else:
         row_ids, row_codes = [kind(n) for n in range(n_rows)], np.arange(n_rows, dtype=np.int32)
     totals = np.zeros(n_rows, np.bool_)
@@ -74,10 +74,8 @@ def read_matrix(table: Table, wanted: ReadOptions) -> Entries:
     rows = np.concatenate(filled)[order]
     columns = np.repeat(np.arange(len(body)), list(map(len, filled)))[order]
 
-    labels = [clean_id(table.labels[place]) for place in body]
-    code_of: dict[RawId, int] = {None: -1}
-    codes = np.array([code_of.setdefault(label, len(code_of) - 1) for label in labels], np.int32)
-    sides = {down: (row_ids, row_codes[rows]), across: (list(code_of)[1:], codes[columns])}
+    labels, codes = distinct_ids((table.labels[p] for p in body), wanted.model_ids.get(across))
+    sides = {down: (row_ids, row_codes[rows]), across: (labels, codes[columns])}
     (user_ids, users), (item_ids, items) = sides["user"], sides["item"]
 
     parsed = None

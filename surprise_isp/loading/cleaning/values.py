@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -12,9 +11,9 @@ import pyarrow as pa
 
 from ...data.arrow import as_floats, as_numpy
 from ...data.days import MISSING
-from ...data.ids import RawId
+from ...data.ids import IdMap, RawId, distinct_ids
 from ...runtime.arrays import Floats, Ids
-from ..detection.cells import NUMBER, as_number, clean_id
+from ..detection.cells import NUMBER, as_number
 from ..read_options import ReadOptions
 from ..table import Source
 
@@ -77,7 +76,9 @@ def _coded(source: Source, place: int, role: str) -> _Coded:
     return _Coded(column.cast(pa.float32()) if column.type == pa.float16() else column)
 
 
-def read_ids(source: Source, place: int, role: str) -> tuple[list[RawId], Ids]:
+def read_ids(
+    source: Source, place: int, role: str, model: IdMap | None = None
+) -> tuple[list[RawId], Ids]:
     """The distinct ids, and each row's position among them; -1 where it has none."""
     coded = _coded(source, place, role)
     values = coded.values
@@ -91,9 +92,8 @@ def read_ids(source: Source, place: int, role: str) -> tuple[list[RawId], Ids]:
                 f"the {role} {values[found[1]]!r} is a float too large to be exact, so different "
                 f"{role}s may have become one. Read the ids as integers or text.",
             )
-    positions: dict[RawId, int] = {None: -1}
-    merged = [positions.setdefault(clean_id(value), len(positions) - 1) for value in values]
-    return list(positions)[1:], coded.spread(np.array(merged, np.int32))
+    ids, places = distinct_ids(values, model)
+    return ids, coded.spread(places)
 
 
 def doubts_about(ids: list[RawId], role: str) -> list[str]:
@@ -104,10 +104,7 @@ def doubts_about(ids: list[RawId], role: str) -> list[str]:
         notes.append(f"The {role} {rounded!r} looks rounded by a spreadsheet, which merges ids.")
     if re.search(r"[^!-~]|\.0", everything):
         seen: dict[str, str] = {}
-        looks = (
-            unicodedata.normalize("NFC", text).translate(_INVISIBLE).removesuffix(".0")
-            for text in texts
-        )
+        looks = (text.translate(_INVISIBLE).removesuffix(".0") for text in texts)
         firsts = (
             seen.setdefault(" ".join(k.split()), t) for k, t in zip(looks, texts, strict=True)
         )

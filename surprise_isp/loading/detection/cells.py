@@ -1,17 +1,11 @@
 """What a cell holds."""
 
-import math
 import re
 from collections.abc import Sequence
-from decimal import Decimal
-from typing import Any
-from uuid import UUID
 
 from ...data.days import MISSING
-from ...data.ids import RawId
 
 NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
-_GUARDED = re.compile(r'="[\w.-]*"')
 _COMPACT_DATE = r"(19|20)\d\d[01]\d[0-3]\d"
 _TIME = re.compile(rf"[1-9]\d{{8,}}(\.\d*)?|{_COMPACT_DATE}|\d+[-/.]\d+[-/.]\d+([ T].*)?")
 _MONTH = r"(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -22,20 +16,6 @@ _DATE = re.compile(
     r"([ T,_].{0,70})?",
     re.I,
 )
-
-
-def clean_id(value: Any) -> RawId:
-    """Text or an integer where it can be, since a model file holds those. None if blank."""
-    if isinstance(value, str):
-        # Joined files keep the byte order mark of each, and ="007" keeps Excel from dropping zeros.
-        text = value.lstrip("\ufeff").strip()
-        return (text[2:-1] if text[:1] == "=" and _GUARDED.fullmatch(text) else text) or None
-    if isinstance(value, float):
-        # A gap in a pandas column turns its integers into floats.
-        return int(value) if value.is_integer() else None if math.isnan(value) else value
-    if isinstance(value, Decimal):
-        return int(value) if value == int(value) else str(value)
-    return str(value) if isinstance(value, UUID) else value
 
 
 def as_number(cell: str) -> float:

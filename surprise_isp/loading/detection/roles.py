@@ -2,7 +2,7 @@
 
 from ..read_options import NO_RATINGS, ReadOptions
 from ..table import Table
-from .cells import are_times, clean_id, counts_up, is_word, numbers_in
+from .cells import are_times, counts_up, is_word, numbers_in
 from .guesses import by_words, other_ids
 from .names import GROUPS, INDEX_NAMES, is_usual, plain
 
@@ -163,7 +163,7 @@ def _by_ids(table: Table, wanted: ReadOptions, role: str, found: Places) -> None
 
     def share(place: int, role: str) -> float:
         cells, name = table.sample(place), plain(table.names[place])
-        hits = [cell for cell in cells if wanted.known[role](clean_id(cell))]
+        hits = [cell for cell in cells if wanted.known[role](cell)]
         for_ids = not table.has_header or name.endswith("id") or is_usual(role, name)
         if not (for_ids or place == found.get(role) or len(table.names) == len(wanted.roles)):
             # Years and page counts are some model's ids too.
