@@ -23,7 +23,7 @@ def std(ratings):
 
 
 def kl_divergence(q_a, q_b):
-    return sum(a * log2(a / b) for a, b in zip(q_a, q_b, strict=True))
+    return sum(a * log2(a / b) for a, b in zip(q_a, q_b, strict=True) if a != b)
 
 
 def smoothed(shares, delta):
@@ -76,10 +76,10 @@ def nearest(sims, a, k, rounded=True):
     ]
 
 
-def isp(x, sims, substitute_sims, a, other, k):
-    """(estimate, actual_k, substituted); the estimate is None without a neighbour."""
+def isp(x, sims, substitute_sims, a, other, neighbours):
+    """(estimate, actual_k, substituted), from a's `nearest`. The estimate may be None."""
     total = weights = used = substituted = 0
-    for b in nearest(sims, a, k):
+    for b in neighbours:
         if sims[a][b] <= 0:
             continue
         if other in x[b]:
@@ -101,15 +101,18 @@ def rpa(x, sims, options, rounded=True):
     """The function from (a, other, level) to (estimate, actual_k, substituted)."""
 
     @cache
-    def predict(a, other, level):
-        strategy = options.strategy if level < options.depth else "BS"
-        ranked = [
+    def ranking(a, strategy):
+        return [
             b
             for b in nearest(sims, a, len(x), rounded)
             if (round(sims[a][b], 12) if rounded else sims[a][b]) > 0
             and ("+" not in strategy or len(x[a].keys() & x[b]) >= options.min_overlap)
         ]
-        chosen = set()
+
+    @cache
+    def predict(a, other, level):
+        strategy = options.strategy if level < options.depth else "BS"
+        ranked, chosen = ranking(a, strategy), set()
         if strategy != "SS":
             chosen.update([b for b in ranked if other in x[b]][: options.k])
         if "BS" not in strategy:

@@ -1,5 +1,6 @@
 """The comparison measures, one pair at a time."""
 
+from functools import cache
 from math import exp, sqrt
 
 from .reference import mean, smoothed, std, symmetric_kl
@@ -23,6 +24,7 @@ class Measures:
     def __init__(self, y, scale, levels):
         self.y, self.levels = y, levels
         self.middle, self.width = sum(scale) / 2, scale[1] - scale[0]
+        self.level, self.kl_between = cache(self.level), cache(self.kl_between)
         self.y_means = [mean(ratings) for ratings in y]
         self.y_shares = [self.shares(ratings) for ratings in y]
 
@@ -108,6 +110,9 @@ class Measures:
     def kl_of(self, shares_a, shares_b):
         return symmetric_kl(smoothed(shares_a, 0.000009), smoothed(shares_b, 0.000009))
 
+    def kl_between(self, i, j):
+        return self.kl_of(self.y_shares[i], self.y_shares[j])
+
     def kl(self, a, b):
         return self.kl_of(self.shares(a), self.shares(b))
 
@@ -134,7 +139,7 @@ class Measures:
 
     def klcf(self, a, b):
         total = sum(
-            self.kl_of(self.y_shares[i], self.y_shares[j])
+            self.kl_between(i, j)
             * self.pss(self.level(r), self.level(s), (self.y_means[i] + self.y_means[j]) / 2)
             for i, r in a.items()
             for j, s in b.items()

@@ -124,13 +124,16 @@ def test_every_input_at_once(density, min_support):
         assert np.array_equal(counts[u, others], got["count"])
         assert counts[u].sum() == got["count"].sum()
         assert (got["n_y"], got["scale"], list(got["levels"])) == (len(y), (1, 5), [1, 2, 3, 4, 5])
+        all_found, all_expected = [], []
         for place, v in enumerate(others):
             raw = np.array([(x[u][i], x[v][i]) for i in x[u] if i in x[v]]).reshape(-1, 2)
             centred = raw - [reference.mean(x[u]), reference.mean(x[v])]
             for prefix, (p, q) in {"sum": raw.T, "centered": centred.T}.items():
                 terms = {"x": p, "y": q, "xy": p * q, "xx": p * p, "yy": q * q, "dd": (p - q) ** 2}
                 found = [got[f"{prefix}_{term}"][place] for term in terms]
-                assert np.allclose(found, [each.sum() for each in terms.values()])
+                all_found += found
+                all_expected += [each.sum() for each in terms.values()]
+        assert np.allclose(all_found, all_expected)
         for profile, ids in ((got["a"], [u]), (got["b"], others)):
             rows = [list(x[each].values()) for each in ids]
             assert np.ravel(profile.raw_id).tolist() == [trainset.to_raw_uid(v) for v in ids]
@@ -259,10 +262,24 @@ FAULTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def own_fold(data):
+    """The algorithms on one of our own trainsets share what their lists learn."""
+    return next(KFold(4, random_state=0).split(data))
+
+
+@pytest.fixture(scope="module")
+def healthy():
+    """Each rule's answers without a fault."""
+    return {}
+
+
 @every_rule
 @pytest.mark.parametrize(("fault", "error", "message"), FAULTS.values(), ids=FAULTS)
-def test_a_fault_reaches_the_caller_and_leaves_nothing_behind(make, fault, error, message, fold):
-    trainset, testset = fold
+def test_a_fault_reaches_the_caller_and_leaves_nothing_behind(
+    make, fault, error, message, own_fold, healthy
+):
+    trainset, testset = own_fold
     calls_left = [np.inf]
 
     def flaky(count):
@@ -282,8 +299,10 @@ def test_a_fault_reaches_the_caller_and_leaves_nothing_behind(make, fault, error
         (0, lambda algo: algo.similar_items("3", measure=flaky)),
         (30, lambda algo: algo.sim.tolist()),
     ]
-    for n_good, call in calls:
-        expected, algo = call(new()), new()
+    if make not in healthy:
+        healthy[make] = [call(new()) for _, call in calls]
+    for (n_good, call), expected in zip(calls, healthy[make], strict=True):
+        algo = new()
         calls_left[0] = n_good
         with pytest.raises(error, match=message):
             call(algo)

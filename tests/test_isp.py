@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -26,23 +28,27 @@ VARIANTS = [
 ]
 
 
-def reference_sims(options, x, y):
-    options = dict(options)
-    return getattr(reference, options.pop("name"))(x, y, **options)
+shared_trainset = cache(random_trainset)
+
+
+@cache
+def reference_sims(trainset, user_based, name, **options):
+    return getattr(reference, name)(*reference.sides(trainset, user_based), **options)
 
 
 def assert_matches_reference(trainset, main, substitute, user_based, k, every=1):
     algo = ISP(k, 1, main | {"user_based": user_based}, substitute).fit(trainset)
-    x, y = reference.sides(trainset, user_based)
-    sims = reference_sims(main, x, y)
-    substitute_sims = substitute and reference_sims(substitute, y, x)
+    x, _ = reference.sides(trainset, user_based)
+    sims = reference_sims(trainset, user_based, **main)
+    nearest = [reference.nearest(sims, a, k) for a in range(len(x))]
+    substitute_sims = substitute and reference_sims(trainset, not user_based, **substitute)
     pairs = all_pairs(trainset)[::every]
     users, items, _ = zip(*pairs, strict=True)
     estimates = algo.predict_many(users, items, clip=False, nan_if_impossible=True)
     for prediction, estimate in zip(algo.test(pairs), estimates, strict=True):
         u, i = trainset.to_inner_uid(prediction.uid), trainset.to_inner_iid(prediction.iid)
         a, other = (u, i) if user_based else (i, u)
-        expected, used, substituted = reference.isp(x, sims, substitute_sims, a, other, k)
+        expected, used, substituted = reference.isp(x, sims, substitute_sims, a, other, nearest[a])
         if expected is None:
             assert np.isnan(estimate)
             assert prediction.details == {"was_impossible": True, "reason": "Not enough neighbors."}
@@ -60,13 +66,13 @@ def assert_matches_reference(trainset, main, substitute, user_based, k, every=1)
 @pytest.mark.parametrize(("main", "substitute"), VARIANTS)
 @pytest.mark.parametrize(("user_based", "k"), [(False, 4), (False, 1000), (True, 5)])
 def test_matches_reference(kind, main, substitute, user_based, k):
-    assert_matches_reference(random_trainset(kind, seed=k), main, substitute, user_based, k)
+    assert_matches_reference(shared_trainset(kind, seed=k), main, substitute, user_based, k)
 
 
 @pytest.mark.parametrize("kind", ["stars", "heavy ties", "continuous"])
 @pytest.mark.parametrize(("main", "substitute"), VARIANTS)
 def test_matches_reference_where_searches_take_shortcuts(kind, main, substitute):
-    trainset = random_trainset(kind, seed=3, n_users=170, n_items=60, density=0.25)
+    trainset = shared_trainset(kind, seed=3, n_users=170, n_items=60, density=0.25)
     assert_matches_reference(trainset, main, substitute, False, 15, every=4)
 
 

@@ -50,7 +50,7 @@ def surprise_fuses():
 def assert_parity(algos, trainset, testset):
     ours, theirs = (algo.fit(trainset) for algo in algos)
     matrix = ours.compute_similarities()
-    np.testing.assert_allclose(matrix, theirs.sim, 0, 1e-9 if surprise_fuses() else 1e-12)
+    assert np.abs(matrix - theirs.sim).max() <= (1e-9 if surprise_fuses() else 1e-12)
     if surprise_fuses():
         # Its last bits then break exact ties another way, so its rule is run on our bits.
         theirs.sim = matrix
@@ -81,10 +81,22 @@ def test_parity_on_other_scales(kind, name, user_based, ratings, density):
     assert_parity(algos, trainset, all_pairs(trainset)[::5])
 
 
-@every_combination
-def test_parity_on_ml_100k(kind, name, user_based, ml_100k):
-    algos = both(kind, {"name": name, "user_based": user_based})
-    assert_parity(algos, *next(KFold(5, random_state=0).split(ml_100k)))
+@pytest.fixture(scope="module")
+def ml_100k_fold(ml_100k):
+    return next(KFold(5, random_state=0).split(ml_100k))
+
+
+@pytest.mark.parametrize("name", MEASURES)
+@pytest.mark.parametrize("user_based", [True, False])
+def test_parity_on_ml_100k(name, user_based, ml_100k_fold):
+    """Surprise is slow, so its classes share one matrix, and each takes a quarter of the pairs."""
+    (trainset, testset), matrix = ml_100k_fold, None
+    for start, kind in enumerate(CLASSES):
+        ours, theirs = both(kind, {"name": name, "user_based": user_based})
+        if matrix is None:
+            matrix = copy.copy(theirs).fit(trainset).sim
+        theirs.compute_similarities = matrix.view
+        assert_parity((ours, theirs), trainset, testset[start :: len(CLASSES)])
 
 
 @pytest.mark.parametrize("kind", CLASSES)

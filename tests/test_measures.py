@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import spearmanr
+from scipy.stats import rankdata
 
 from surprise_isp import ISP, KNNBasic, KNNWithMeans, KNNWithZScore
 from surprise_isp.data.trainset import read_trainset
@@ -87,7 +87,7 @@ def test_alpha_divergence_at_equal_counts_follows_from_the_bhattacharyya_coeffic
 
 @pytest.mark.parametrize("kind", ["stars", "with zero", "continuous"])
 @pytest.mark.parametrize("min_support", [1, 6])
-def test_spearman_is_scipys(kind, min_support):
+def test_spearman_is_the_correlation_of_scipys_ranks(kind, min_support):
     """Over enough users to need several tiles, with rows from very sparse to full."""
     trainset = random_trainset(kind, 3, n_users=150, n_items=80)
     x, _ = reference.sides(trainset, user_based=True)
@@ -95,7 +95,8 @@ def test_spearman_is_scipys(kind, min_support):
     for a, b in np.random.default_rng(0).integers(len(x), size=(600, 2)):
         ratings = [[x[each][i] for i in x[a] if i in x[b]] for each in (a, b)]
         is_defined = len(ratings[0]) >= min_support and all(len(set(r)) > 1 for r in ratings)
-        assert algo.sim[a, b] == pytest.approx(spearmanr(*ratings)[0] if is_defined else 0)
+        expected = np.corrcoef(rankdata(ratings, axis=1))[0, 1] if is_defined else 0
+        assert algo.sim[a, b] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -175,13 +176,15 @@ def test_each_way_to_choose_neighbours(name, size, density, k):
     trainset = random_trainset("stars", 2, n_users=size, n_items=size, density=density)
     x, _ = reference.sides(trainset, user_based=True)
     sims, theirs = sim(trainset, name).tolist(), MEASURES[name].SURPRISE_RULES
-    keys = sims if theirs else np.round(sims, 12)
+    keys = sims if theirs else np.round(sims, 12).tolist()
+    nearest = [reference.nearest(sims, u, k, not theirs) for u in range(len(x))]
+    pairs, means = all_pairs(trainset)[::3], list(map(reference.mean, x))
 
     def chosen(way, u, i):
         if way == "rated":
             raters = [v for v, _ in trainset.ir[i] if theirs or v != u]
             return [v for v in sorted(raters, key=lambda v: -keys[u][v])[:k] if keys[u][v] > 0]
-        found = [v for v in reference.nearest(sims, u, k, not theirs) if i in x[v]]
+        found = [v for v in nearest[u] if i in x[v]]
         return [v for v in found if keys[u][v] > 0 or (way == "global" and keys[u][v] < 0)]
 
     algos = {
@@ -190,11 +193,11 @@ def test_each_way_to_choose_neighbours(name, size, density, k):
         "isp": ISP(k, 1, options(name), substitute=None),
     }
     for way, algo in algos.items():
-        for prediction in algo.fit(trainset).test(all_pairs(trainset)[::3]):
+        for prediction in algo.fit(trainset).test(pairs):
             u, i = trainset.to_inner_uid(prediction.uid), trainset.to_inner_iid(prediction.iid)
             neighbours = chosen(way, u, i)
             assert prediction.details.get("actual_k", 0) == len(neighbours)
             if neighbours:
-                total = sum(sims[u][v] * (x[v][i] - reference.mean(x[v])) for v in neighbours)
-                expected = reference.mean(x[u]) + total / sum(abs(sims[u][v]) for v in neighbours)
-                assert prediction.est == pytest.approx(np.clip(expected, 1, 5), abs=1e-9)
+                total = sum(sims[u][v] * (x[v][i] - means[v]) for v in neighbours)
+                expected = means[u] + total / sum(abs(sims[u][v]) for v in neighbours)
+                assert abs(prediction.est - min(max(expected, 1), 5)) <= 1e-9

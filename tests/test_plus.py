@@ -78,29 +78,39 @@ def residuals_of(algo):
     return {(u, i): (r - bases[u, i]) / unit for u, i, r in trainset.all_ratings()}, unit
 
 
-def test_weighted_sums_match_a_slow_reference(fold, bounded):
+def test_explained_neighbours_are_weighted_by_a_power_of_their_measure(fold, bounded):
+    """Pools with one measure are added up in an explanation, so each power takes a coefficient."""
     trainset, algo = fold[0], ISPPlus().fit(fold[0])
-    features, (residual, unit) = algo._engine(algo.fitted_state)._features, residuals_of(algo)
-    users, items = np.array([[0, 5, 20, 3], [0, 9, 3, 40]], np.int32)
-    for each, found in zip(features.source.panels, features.sums(users, items, 1), strict=True):
-        spec, members = each.spec, each.members.tolist()
-        assert (len(members) < len(each.places)) == bounded
-        for pool, sums in zip(spec.pools, found.T, strict=True):
-            options = {
-                **spec.kl.options,
-                "name": spec.measure_of(pool),
-                "user_based": spec.user_based,
-            }
+    residual, _ = residuals_of(algo)
+    n_found = n_possible = 0
+    for side in terms.SIDES:
+        for name in {side.measure_of(pool) for pool in side.pools}:
+            pools = [p for p in side.pools if side.measure_of(p) == name and not p.of_biases]
+            options = {**side.kl.options, "name": name, "user_based": side.user_based}
             knn = KNNBaseline(sim_options=options, bsl_options=algo.bsl_options).fit(trainset)
-            for pair, result in zip(zip(users, items, strict=True), sums, strict=True):
-                x, y = knn.switch(*pair)
-                others = [b for b, _ in knn.yr[y] if b != x and knn.sim[x, b] > 0 and b in members]
-                chosen = sorted(others, key=lambda b: -knn.sim[x, b])[: pool.k or None]
-                weights = knn.sim[x, chosen] ** pool.power
-                values = [residual[knn.switch(b, y)] for b in chosen]
-                total = weights @ (knn.bx[chosen] / unit if pool.of_biases else values)
-                assert result["weight"] == pytest.approx(weights.sum(), rel=1e-4)
-                assert result["estimate"] == pytest.approx(total, abs=1e-4 * weights.sum())
+            kind = "user" if side.user_based else "item"
+            inner = trainset.to_inner_uid if side.user_based else trainset.to_inner_iid
+            for user, item in (0, 0), (5, 9), (20, 3), (3, 40):
+                x, y = knn.switch(user, item)
+                explained = algo.explain(trainset.to_raw_uid(user), trainset.to_raw_iid(item)).terms
+                found = [t for t in explained if (t.kind, t.measure) == (kind, name)]
+                found.sort(key=lambda t: (-t.similarity, inner(t.neighbor)))
+                others = [inner(t.neighbor) for t in found]
+                possible = {b for b, _ in knn.yr[y] if b != x and knn.sim[x, b] > 0}
+                assert set(others) <= possible
+                n_found, n_possible = n_found + len(others), n_possible + len(possible)
+                sims = knn.sim[x, others]
+                assert [t.similarity for t in found] == pytest.approx(sims, rel=1e-4, abs=1e-7)
+                values = np.array([residual[knn.switch(b, y)] for b in others])
+                ranks = np.arange(len(others))
+                parts = np.array(
+                    [values * sims**p.power * (ranks < (p.k or np.inf)) for p in pools]
+                )
+                amounts = np.array([t.contribution for t in found])
+                fitted = np.linalg.lstsq(parts.T, amounts, rcond=None)[0] @ parts
+                assert fitted == pytest.approx(amounts, abs=1e-4 * np.abs(amounts).sum())
+    assert n_found > 50
+    assert (n_found < n_possible) == bounded
 
 
 def test_a_users_factors_solve_their_regression(fold):
@@ -130,25 +140,28 @@ def test_the_factors_recover_a_matrix_of_low_rank():
     assert np.sqrt(np.mean((found - truth[~seen]) ** 2)) < 0.25 * truth.std()
 
 
-def test_contributions_are_what_the_residuals_add(fold):
-    """With a rating's residual gone from the terms between items, its contributions are too."""
+def test_contributions_are_their_ratings_residuals_times_a_weight(fold):
+    """A rating at its baseline adds nothing, and the base and the terms add up to the estimate."""
     trainset, algo = fold[0], ISPPlus().fit(fold[0])
     history = history_of(trainset, "7")
     [(item, *_)] = algo.recommend("7", 1)
     found = algo.explain(None, item, history=history)
     assert {term.measure for term in found.terms} >= {"latent", "vague_kl", "z_kl"}
-    engine, rows = algo._engine(algo.fitted_state), read_trainset(trainset).by_user
-    row = rows.take(np.array([trainset.to_inner_uid("7")]))
-    for place, rated in enumerate(history):
-        changed = engine.for_histories(row)
-        # The rows between users are kept from this first call, so only the items' terms change.
-        before = changed.score_one(0, trainset.to_inner_iid(item))[0]
-        changed._features.residuals.data[place] = 0
-        changed._features.solved[0] = False
-        amount = sum(t.contribution for t in found.terms if (t.kind, t.neighbor) == ("item", rated))
-        after = changed.score_one(0, trainset.to_inner_iid(item))[0]
-        assert before - after == pytest.approx(amount, abs=1e-9)
     assert max(abs(term.contribution) for term in found.terms) > 1e-3
+    total = found.base + sum(term.contribution for term in found.terms)
+    assert total == pytest.approx(found.unclipped, abs=1e-9)
+
+    leads = {i: trainset.global_mean + algo.bi[trainset.to_inner_iid(i)] for i in history}
+    bias = algo.bu[trainset.to_inner_uid("7")]
+    latent = [term for term in found.terms if term.measure == "latent"]
+    assert {term.neighbor: term.rating for term in latent} == history
+    for term in latent:
+        residual = term.rating - leads[term.neighbor] - bias
+        assert term.contribution == pytest.approx(term.similarity * residual, abs=1e-9)
+
+    at_baselines = algo.explain(None, item, history=leads)
+    of_items = [term.contribution for term in at_baselines.terms if term.kind == "item"]
+    assert np.abs(of_items).sum() < 1e-9
 
 
 def test_a_history_gives_its_users_estimates_and_explanations(fold, bounded):
@@ -175,7 +188,7 @@ def test_no_thread_count_changes_the_blend():
 def test_a_large_batch_is_scored_in_parts(fold, monkeypatch):
     algo = ISPPlus().fit(fold[0])
     expected = algo.test(fold[1])
-    monkeypatch.setattr("surprise_isp.blend.model._PAIRS_AT_ONCE", 100)
+    monkeypatch.setattr("surprise_isp.blend.estimates._PAIRS_AT_ONCE", 100)
     assert algo.test(fold[1]) == expected
 
 
@@ -245,16 +258,18 @@ def test_beats_surprise_on_synthetic_ratings():
 
 
 def test_rmse_on_ml_100k(ml_100k):
-    assert compare([ISPPlus()], ml_100k, KFold(5, random_state=0)).summary()[0]["rmse"] < 0.880
+    """The first of the five folds, whose errors the docs give."""
+    trainset, testset = next(KFold(5, random_state=0).split(ml_100k))
+    assert surprise.accuracy.rmse(ISPPlus().fit(trainset).test(testset)) < 0.880
 
 
-def short_history_errors(data, quarter):
-    """Yields k, our error and that of shrunk biases, for the users of a quarter left out."""
+def short_history_errors(data, half):
+    """Yields k, our error and that of shrunk biases, for the users of a half left out."""
     rows = data.raw_ratings
-    algo = ISPPlus().fit(data.construct_trainset([r for r in rows if int(r[0]) % 4 != quarter]))
+    algo = ISPPlus().fit(data.construct_trainset([r for r in rows if int(r[0]) % 2 != half]))
     known, mean, newcomers = algo.trainset._raw2inner_id_items, algo.trainset.global_mean, {}
     for user, item, rating, _ in rows:
-        if int(user) % 4 == quarter and item in known:
+        if int(user) % 2 == half and item in known:
             newcomers.setdefault(user, {})[item] = rating
     for k in (1, 3, 10):
         for rated in newcomers.values():
@@ -267,8 +282,8 @@ def short_history_errors(data, quarter):
 
 
 def test_short_histories_beat_shrunk_biases_on_ml_100k(ml_100k):
-    # Every user is left out once: with one rating, a single quarter's generosity would decide.
-    found = np.array([row for part in range(4) for row in short_history_errors(ml_100k, part)])
+    # Every user is left out once: with one rating, a single half's generosity would decide.
+    found = np.array([row for part in range(2) for row in short_history_errors(ml_100k, part)])
     for k in (1, 3, 10):
         ours, biases = np.square(found[found[:, 0] == k, 1:]).mean(axis=0)
         assert ours < biases

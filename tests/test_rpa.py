@@ -30,7 +30,7 @@ def assert_matches_reference(trainset, name="pcc", user_based=True, step=1, **op
     for estimate, found in zip(estimates, algo.test(pairs), strict=True):
         ids = trainset.to_inner_uid(found.uid), trainset.to_inner_iid(found.iid)
         expected, *counts = predict(*(ids if user_based else ids[::-1]), 0)
-        assert estimate == pytest.approx(expected, abs=1e-9)
+        assert abs(estimate - expected) <= 1e-9
         assert [found.details["actual_k"], found.details["substituted"]] == counts
 
 

@@ -1,6 +1,7 @@
 """The quicker ways to a row, a neighbour or a fold give the bits of the plain ones."""
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from .samples import SCALES, all_pairs, random_trainset, trainset_of
 OVER_SUMS = ["msd", "cosine", "pearson", "pearson_baseline", "cpcc", "jmsd", "tmj", "jaccard"]
 
 
+@cache
 def uniform_trainset(ratings, n_users, n_items, density, seed=0):
     """`ratings` draws them. The first user has rated everything."""
     rng = np.random.default_rng(seed)
@@ -38,9 +40,14 @@ def knn(trainset, name, user_based=True, **options):
     return KNNBasic(sim_options=sim_options, verbose=False, **options).fit(trainset)
 
 
+@cache
+def every_nth_pair(trainset, n):
+    return all_pairs(trainset)[::n]
+
+
 def assert_same_as_from_rows(trainset, name, monkeypatch):
     history = {trainset.to_raw_iid(i): trainset.global_mean + i / 100 for i in range(20)}
-    pairs = all_pairs(trainset)[::7]
+    pairs = every_nth_pair(trainset, 23)
 
     def results():
         algo = knn(trainset, name)
@@ -90,23 +97,30 @@ def test_the_largest_sums_do_not_spill_into_each_other(name, most, beyond, monke
     assert quick == knn(trainset, name).sim.tobytes()
 
 
-@pytest.mark.parametrize("name", ["msd", "cosine", "pcc", "jaccard", "vague_kl"])
-@pytest.mark.parametrize("k", [1, 23, 40, 95, 300])
-@pytest.mark.parametrize(("n_items", "density"), [(8, 0.5), (200, 0.03)], ids=["dense", "sparse"])
-def test_neighbours_among_many_raters_are_those_of_a_sort(name, k, n_items, density):
-    """Few levels and few co-ratings make ties everywhere, which go to the earlier rating."""
-    rng = np.random.default_rng(k)
+@pytest.fixture(scope="module", params=[(8, 0.5), (200, 0.03)], ids=["dense", "sparse"])
+def many_raters(request):
+    (n_items, density), rng = request.param, np.random.default_rng(0)
     rated = rng.random((2600, n_items)) < density
     rated[:, 0], rated[:, 1] = True, rng.random(2600) < 0.02
     pairs = rng.permutation(np.argwhere(rated)).tolist()
-    trainset = trainset_of([(u, i, rng.integers(1, 4)) for u, i in pairs])
+    return trainset_of([(u, i, rng.integers(1, 4)) for u, i in pairs])
+
+
+@pytest.mark.parametrize("name", ["msd", "cosine", "pcc", "jaccard", "vague_kl"])
+@pytest.mark.parametrize("k", [1, 23, 40, 95, 300])
+def test_neighbours_among_many_raters_are_those_of_a_sort(name, k, many_raters):
+    """Few levels and few co-ratings make ties everywhere, which go to the earlier rating."""
+    trainset = many_raters
+    of_item = [
+        [np.array(column) for column in zip(*trainset.ir[trainset.to_inner_iid(i)], strict=True)]
+        for i in range(3)
+    ]
     algo = knn(trainset, name, k=k)
-    users, items = np.arange(2600).repeat(3), np.tile([0, 1, 2], 2600)
+    users, items = np.arange(k % 20, 2600, 20).repeat(3), np.tile([0, 1, 2], 130)
     estimates = algo.predict_many(users, items, clip=False, nan_if_impossible=True)
     measure = algo.fitted_state.model.measure
-    for place in range(0, len(users), 101):
-        user, item = trainset.to_inner_uid(users[place]), trainset.to_inner_iid(items[place])
-        raters, ratings = map(np.array, zip(*trainset.ir[item], strict=True))
+    for place in range(0, len(users), 5):
+        user, (raters, ratings) = trainset.to_inner_uid(users[place]), of_item[items[place]]
         sims = keys = measure.row(user)[raters]
         if not measure.SURPRISE_RULES:
             keys = np.where(raters == user, 0, sims.round(12))

@@ -303,7 +303,8 @@ class Recommender(AlgoBase, ListMethods):
         state = self.fitted_state
         users, n = state.model.ratings.users, checks.whole_number("n", n, 1)
         n, query = min(n, len(users)), np.array([users.require(user)], np.int32)
-        found = find_all(nearest_by(_measure(state, True, measure), n, None, 1), query, n, 1)
+        finder = nearest_by(_measure(state, True, measure), n, None, 1, state.model.cache)
+        found = find_all(finder, query, n, 1)
         return next(named_pairs(Similar, users.raw, *found))
 
     # Updating.

@@ -15,7 +15,7 @@ from .terms import Pool
 class PairedKernel(Kernel):
     def __init__(self, queries: CSR, y_ratings: CSR, targets: Groups, sizes: Positions) -> None: ...
 
-class Source(IntEnum):
+class PoolMeasure(IntEnum):
     PEARSON = 0
     OVERLAP = 1
     KL = 2

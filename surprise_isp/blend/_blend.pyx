@@ -86,7 +86,7 @@ cdef wide close_both(Pairs pairs, const float* inverse_roots, only_floats out) n
         out[2 * t + 1] = count * own * inverse_roots[pairs.ids[t]]
 
 
-cpdef enum Source:
+cpdef enum PoolMeasure:
     PEARSON
     OVERLAP
     KL

@@ -9,13 +9,13 @@ from ..data._csr import CSR
 from ..data.oriented import Side
 from ..runtime.arrays import Floats
 from ..similarity.registry import MeasureChoice
-from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES, Source
+from ._blend import FEATURES_PER_POOL, N_GATES, N_LATENT_FEATURES, N_PROFILE_FEATURES, PoolMeasure
 
 
 class Pool(NamedTuple):
     """Neighbours weighted by similarity to a power: the k nearest, or all of them if k is 0."""
 
-    source: Source
+    source: PoolMeasure
     power: int
     k: int = 0
     of_biases: bool = False
@@ -43,19 +43,19 @@ ITEM_SIDE = SideSpec(
     False,
     MeasureChoice("vague_kl", {"alpha": True, "delta": 0.05}),
     (
-        Pool(Source.KL, 4),
-        Pool(Source.PEARSON, 2),
-        Pool(Source.PEARSON, 4),
-        Pool(Source.OVERLAP, 2, k=20),
-        Pool(Source.OVERLAP, 8),
-        Pool(Source.OVERLAP, 4, of_biases=True),
+        Pool(PoolMeasure.KL, 4),
+        Pool(PoolMeasure.PEARSON, 2),
+        Pool(PoolMeasure.PEARSON, 4),
+        Pool(PoolMeasure.OVERLAP, 2, k=20),
+        Pool(PoolMeasure.OVERLAP, 8),
+        Pool(PoolMeasure.OVERLAP, 4, of_biases=True),
     ),
     most_met=2000,
 )
 USER_SIDE = SideSpec(
     True,
     MeasureChoice("z_kl", {"bin_width": 0.5, "z_max": 2.5, "delta": 0.02}),
-    (Pool(Source.KL, 8), Pool(Source.PEARSON, 2), Pool(Source.OVERLAP, 4)),
+    (Pool(PoolMeasure.KL, 8), Pool(PoolMeasure.PEARSON, 2), Pool(PoolMeasure.OVERLAP, 4)),
     most_met=60,
 )
 SIDES = ITEM_SIDE, USER_SIDE

@@ -1,4 +1,5 @@
 from ..data._csr import CSR
+from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Flags, Floats, Ids
 from .interactions import Interactions
 
@@ -12,4 +13,6 @@ class CoRaters:
     ) -> None: ...
 
 class SparseLinks:
-    def __init__(self, co_raters: CoRaters, ranks: Ids, n_head: int, tail_rows: CSR) -> None: ...
+    def __init__(
+        self, co_raters: CoRaters, ranks: Ids, n_head: int, tail_rows: CSR, cache: CacheBudget
+    ) -> None: ...

@@ -20,7 +20,6 @@ cdef Budget FOR_LINKS = Budget(40_000, 400), FOR_SIMILAR = Budget(4_000_000, 500
 cdef double DOUBT = 20
 # A power of the ratio of masses, which keeps blockbusters from being like everything.
 cdef double FAME_DISCOUNT = 0.15
-cdef Py_ssize_t LINK_CACHE_BYTES = 256 * 2**20
 
 
 @cython.final
@@ -149,11 +148,12 @@ cdef class SparseLinks:
     """
 
     def __init__(
-        self, CoRaters co_raters not None, ranks, Py_ssize_t n_head, CSR tail_rows not None
+        self, CoRaters co_raters not None, ranks, Py_ssize_t n_head, CSR tail_rows not None,
+        CacheBudget cache not None,
     ):
         self.co_raters, self.ranks, self.n_head = co_raters, ranks, n_head
         self.tail_rows = tail_rows
-        self.memo = Memo(CacheBudget(LINK_CACHE_BYTES), len(ranks))
+        self.memo = Memo(cache, len(ranks))
 
     cdef const Link* compute(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil:
         cdef Py_ssize_t t, other, n_touched = 0, n = 0

@@ -140,7 +140,8 @@ class Lister:
             return liked_together(self.ranker.models.get(False), allowed)
         if self.item_measure is None:
             raise ValueError("Only our own algorithms take a measure for similar items.")
-        return nearest_by(self.item_measure(measure), n, allowed, n_queries)
+        cache = self.ranker.models.get(False).cache
+        return nearest_by(self.item_measure(measure), n, allowed, n_queries, cache)
 
     def batches(
         self,

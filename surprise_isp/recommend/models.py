@@ -103,7 +103,7 @@ class ListModel:
         learned = self.learned = self.learned or built_once(self._shared, timed, learn)
         ranks = Ranks(data, learned.head)
         fashion = trend.Fashion.of(data, half_life)
-        weights = learned.picks, learned.tastes, ranks.links(self.co_raters)
+        weights = learned.picks, learned.tastes, ranks.links(self.co_raters, self.cache)
         return Picker(ranks, fashion, learned.settings, *weights)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Flags, Floats, Ids, Positions, places_in
 from ..runtime.lazy import lazy
 from ..runtime.threads import ScratchPool, run_blocks
@@ -58,11 +59,11 @@ class Ranks:
     def of_items(self) -> Ids:
         return places_in(self.items, len(self.items))
 
-    def links(self, co_raters: CoRaters) -> SparseLinks | None:
+    def links(self, co_raters: CoRaters, cache: CacheBudget) -> SparseLinks | None:
         if len(self.head) == len(self.items):
             return None
         tail_rows = self.data.by_user.only_columns(self.of_items >= len(self.head))
-        return SparseLinks(co_raters, self.of_items, len(self.head), tail_rows)
+        return SparseLinks(co_raters, self.of_items, len(self.head), tail_rows, cache)
 
 
 class Catalogue(NamedTuple):

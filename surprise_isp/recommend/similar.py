@@ -14,8 +14,6 @@ from ._co_raters import WalkScratch
 from .models import ListModel
 
 _PAIRS_AT_ONCE, _MANY_QUERIES = 2**20, 1000
-# For the lists that several ids share, such as items with the same single rater.
-_SHARED_BYTES = 2**27
 # A similarity that rounds to 0 at 12 decimals is noise.
 _LEAST_SIMILARITY = 5e-13
 
@@ -35,13 +33,16 @@ def liked_together(model: ListModel, allowed: Flags | None) -> Finder:
     return find
 
 
-def nearest_by(measure: Measure, n: int, allowed: Flags | None, n_queries: int) -> Finder:
+def nearest_by(
+    measure: Measure, n: int, allowed: Flags | None, n_queries: int, cache: CacheBudget
+) -> Finder:
     """Those with a positive similarity."""
     is_worth_preparing = allowed is None and n_queries >= _MANY_QUERIES
     kernel = measure.kernel_for_nearest(n + 1) if is_worth_preparing else measure.kernel
     ids = None if allowed is None else np.flatnonzero(allowed).astype(np.int32)
-    is_shared = kernel.queries.count < kernel.queries.n_members
-    lists = Neighbours(kernel, n, False, CacheBudget(_SHARED_BYTES * is_shared), ids)
+    # A list is worth caching only if several ids share it, as those of one group do.
+    is_shared = n_queries > 1 and kernel.queries.count < kernel.queries.n_members
+    lists = Neighbours(kernel, n, False, cache if is_shared else CacheBudget(0), ids)
 
     def find(queries: Ids, found: Ids, similarities: Floats) -> None:
         lists.write_lists(queries, found, similarities)

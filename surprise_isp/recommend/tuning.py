@@ -1,5 +1,6 @@
 """Learns the settings of lists: a smaller model is asked to find ratings that it was not shown."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -8,6 +9,7 @@ import numpy as np
 
 from ..data._csr import CSR
 from ..data.ratings import ABOVE_MARGIN
+from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Flags, Floats, Ids
 from . import dense
 from ._co_raters import CoRaters
@@ -64,7 +66,9 @@ def learn_settings(data: Interactions, half_life: float, n_threads: int | None) 
     gram, _ = dense.grams(kept, ranks.head, n_threads)
     weights = cache(lambda penalty: dense.pick_weights(gram.copy(), penalty))
     fashion = Fashion.of(kept, half_life)
-    picker = Picker(ranks, fashion, settings, links=ranks.links(CoRaters(kept)))
+    # Every trial reads the same links. Like `gram`, they are working memory, freed on return.
+    links = ranks.links(CoRaters(kept), CacheBudget(sys.maxsize))
+    picker = Picker(ranks, fashion, settings, links=links)
     gains = _judge(kept, liked.take(users), users, n_threads)
 
     @cache
