@@ -5,8 +5,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..data._csr import CSR
+from ..runtime._cache import ScratchPool
 from ..runtime.arrays import Floats, Ids, Positions, Singles
-from ..runtime.threads import ScratchPool
 from ..scoring._scorer import Scorer
 from ..scoring.engine import Results
 from ..similarity._kernel import Groups, Kernel, RowCache

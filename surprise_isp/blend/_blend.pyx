@@ -175,7 +175,7 @@ cdef class PoolScorer(Scorer):
     def sort_keys(self, x, _y):
         return x.copy(), self.selves.shape[0]
 
-    cpdef object new_scratch(self):
+    cdef object new_scratch(self):
         cdef PoolScratch scratch = PoolScratch()
         scratch.paired, scratch.kl = Row(self.paired.kernel), Row(self.kl.kernel)
         scratch.selector = Selector(self.y_ratings.n_columns)

@@ -4,9 +4,9 @@ import numpy as np
 
 from ..data._csr import CSR
 from ..data.oriented import OrientedRatings, Side
-from ..runtime._cache import CacheBudget
+from ..runtime._cache import CacheBudget, ScratchPool
 from ..runtime.arrays import Floats, Ids, Singles
-from ..runtime.threads import ScratchPool, run_blocks
+from ..runtime.threads import run_blocks
 from ..scoring._scorer import RESULT
 from ..scoring.engine import Results, score_pairs
 from ..similarity.co_rating._traversal import centred

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..data.changes import Change
 from ..data.ratings import Ratings
-from ..runtime._cache import CacheBudget
+from ..runtime._cache import CacheBudget, ScratchPool
 from ..runtime.arrays import Ids
 from ..runtime.lazy import built_once, lazy
-from ..runtime.threads import ScratchPool, run_together
+from ..runtime.threads import run_together
 from . import dense, trend
 from ._co_raters import CoRaters, WalkScratch
 from .interactions import Interactions

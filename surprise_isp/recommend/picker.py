@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime._cache import CacheBudget
+from ..runtime._cache import CacheBudget, ScratchPool
 from ..runtime.arrays import Flags, Floats, Ids, Positions, places_in
 from ..runtime.lazy import lazy
-from ..runtime.threads import ScratchPool, run_blocks
+from ..runtime.threads import run_blocks
 from ._co_raters import CoRaters, SparseLinks
 from ._shortlist import Shortlister, ShortlistScratch
 from .dense import NO_WEIGHTS, DenseWeights

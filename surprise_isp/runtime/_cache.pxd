@@ -29,3 +29,11 @@ cdef class Memo:
             prefetch_lines(self.get(key), size, 20)
 
     cdef void put(self, Py_ssize_t key, const void* entry, Py_ssize_t size) noexcept nogil
+
+
+@cython.final
+cdef class ScratchPool:
+    cdef list idle
+
+    cdef object take(self)
+    cdef int give_back(self, scratch) except -1

@@ -1,7 +1,7 @@
-"""Results that kernels keep for later, within a budget of bytes.
+"""What kernels keep between calls: results, within a budget of bytes, and working memory.
 
-Entries are never changed or evicted, and are published by compare-and-swap, so there is no lock
-that a fork could leave held. Once the budget is spent, further results are recomputed when needed.
+Results are never changed or evicted, and are published by compare-and-swap, so there is no lock
+that a fork could leave held. Once the budget is spent, further ones are recomputed when needed.
 """
 
 cimport cython
@@ -9,6 +9,9 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
 from ._portable cimport add_atomically, publish
+
+from contextlib import contextmanager
+from types import GenericAlias
 
 
 @cython.final
@@ -56,3 +59,33 @@ cdef class Memo:
                 return
         free(copy)
         add_atomically(&self.cache.used, -cost)
+
+
+@cython.final
+cdef class ScratchPool:
+    """Working memory that threads borrow, so that a short call need not allocate its own."""
+
+    def __cinit__(self):
+        self.idle = []
+
+    @classmethod
+    def __class_getitem__(cls, kind):
+        return GenericAlias(cls, kind)
+
+    cdef object take(self):
+        """None if all are in use."""
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return None
+
+    cdef int give_back(self, scratch) except -1:
+        self.idle.append(scratch)
+        return 0
+
+    @contextmanager
+    def borrow(self, make):
+        """One that an error may have left dirty is not taken back."""
+        scratch = self.take() or make()
+        yield scratch
+        self.give_back(scratch)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from time import perf_counter
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import joblib
 import psutil
@@ -113,30 +113,6 @@ class _Blocks:
         """After an error or Ctrl-C, the other threads stop at the end of their block."""
         with self._lock:
             self._next = self._total
-
-
-class ScratchPool(Generic[_T]):
-    """Working memory that threads borrow, so that a short call need not allocate its own."""
-
-    def __init__(self) -> None:
-        self._idle: list[_T] = []
-
-    def take(self, make: Callable[[], _T]) -> _T:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            pass
-        return make()
-
-    def give_back(self, scratch: _T) -> None:
-        self._idle.append(scratch)
-
-    @contextmanager
-    def borrow(self, make: Callable[[], _T]) -> Iterator[_T]:
-        """One that an error may have left dirty is not taken back."""
-        scratch = self.take(make)
-        yield scratch
-        self.give_back(scratch)
 
 
 def run_together(tasks: Sequence[Callable[[], _T]], n_threads: int | None) -> list[_T]:

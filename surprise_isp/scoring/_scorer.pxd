@@ -2,6 +2,7 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t
 
+from ..runtime._cache cimport ScratchPool
 from ..similarity._kernel cimport Row, RowCache
 
 cdef enum:
@@ -80,9 +81,9 @@ cdef class Scorer:
     cdef Rule rule
     cdef const int64_t[::1] ks
     cdef readonly Py_ssize_t n_ks
-    cdef readonly object scratches
+    cdef readonly ScratchPool scratches
 
-    cpdef object new_scratch(self)
+    cdef object new_scratch(self)
     cdef void run(self, const Job* job, scratch) noexcept nogil
     cdef int execute(self, const Job* job) except -1
     cdef int one(self, int32_t x, int32_t y, Result* results, Trace* traces) except -1

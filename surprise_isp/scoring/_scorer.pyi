@@ -4,8 +4,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime._cache import ScratchPool
 from ..runtime.arrays import Floats, Ids, Positions
-from ..runtime.threads import ScratchPool
 
 RESULT: np.dtype[np.void]
 TRACE: np.dtype[np.void]

@@ -69,7 +69,7 @@ cdef class Scorer:
         self.n_ks = self.ks.shape[0]
         self.scratches = scratches
 
-    cpdef object new_scratch(self):
+    cdef object new_scratch(self):
         raise NotImplementedError
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
@@ -77,8 +77,7 @@ cdef class Scorer:
             raise NotImplementedError
 
     cdef int execute(self, const Job* job) except -1:
-        # `borrow`, as a context manager, would add much to the time of a single prediction.
-        scratch = self.scratches.take(self.new_scratch)
+        scratch = self.scratches.take() or self.new_scratch()
         with nogil:
             self.run(job, scratch)
         # After a failure the scratch may hold a wrong row, so it is dropped.

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from ..data._csr import CSR
 from ..data.oriented import Side
-from ..runtime._cache import CacheBudget
+from ..runtime._cache import CacheBudget, ScratchPool
 from ..runtime.arrays import Ids
-from ..runtime.threads import ScratchPool
 from ..similarity.measure import Measure
 from ._scorer import Scorer
 from .engine import Contribution, Results, score_pairs

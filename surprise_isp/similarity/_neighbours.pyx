@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..runtime._cache cimport ALLOCATOR_OVERHEAD, CacheBudget, Memo
+from ..runtime._cache cimport ALLOCATOR_OVERHEAD, CacheBudget, Memo, ScratchPool
 from ..runtime._portable cimport wide
 from ..runtime._select cimport Selector, rounded_key
 from ._kernel cimport Kernel, Row, has_failed, raise_failure
@@ -19,7 +19,6 @@ from functools import partial
 import numpy as np
 
 from ..data._csr import order_by
-from ..runtime.threads import ScratchPool
 
 # The working memory that a batch may use for its lists when the cache has no room.
 cdef Py_ssize_t LEAST_PART_BYTES = 2**20

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from ...data._csr import CSR
-from ...runtime.threads import ScratchPool
+from ...runtime._cache import ScratchPool
 from ...similarity._neighbours import Neighbours
 from .._scorer import Rule, Scorer
 from ._substitutes import SubstituteSearch

@@ -69,7 +69,7 @@ cdef class GlobalScorer(Scorer):
             return y.copy(), self.y_ratings.n_rows
         return self.substitutes.kernel.queries.ranks[y], self.y_ratings.n_rows
 
-    cpdef object new_scratch(self):
+    cdef object new_scratch(self):
         cdef GlobalScratch scratch = GlobalScratch()
         cdef Py_ssize_t n = self.y_ratings.n_columns
         scratch.neighbours = NeighbourScratch(self.neighbours)

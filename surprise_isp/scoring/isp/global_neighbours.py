@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from ...runtime._cache import CacheBudget
+from ...runtime._cache import CacheBudget, ScratchPool
 from ...runtime.arrays import Ids
-from ...runtime.threads import ScratchPool
 from ...similarity._kernel import MatrixKernel
 from ...similarity._neighbours import Neighbours
 from .._scorer import Scorer

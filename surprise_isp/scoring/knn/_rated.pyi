@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
 from ...data._csr import CSR
+from ...runtime._cache import ScratchPool
 from ...runtime.arrays import Ids
-from ...runtime.threads import ScratchPool
 from ...similarity._kernel import Kernel, RowCache
 from .._scorer import Rule, Scorer
 

@@ -137,7 +137,7 @@ cdef class RatedScorer(Scorer):
         """Keys that bring together the pairs that share a row."""
         return self.kernel.queries.of[x], self.kernel.queries.count
 
-    cpdef object new_scratch(self):
+    cdef object new_scratch(self):
         return RatedScratch(self.kernel)
 
     cdef void run(self, const Job* job, scratch) noexcept nogil:
@@ -304,7 +304,7 @@ cdef class DenseScorer(RatedScorer):
         RatedScorer.__init__(self, rule, ks, scratches, y_ratings, rows)
         self.places = places if self.kernel.targets.are_ids else None
 
-    cpdef object new_scratch(self):
+    cdef object new_scratch(self):
         cdef DenseScratch scratch = DenseScratch(self.kernel)
         scratch.listed = np.empty(self.y_ratings.n_columns + 1, np.int32)
         return scratch

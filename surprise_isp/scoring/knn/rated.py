@@ -1,8 +1,8 @@
 """The engine for Surprise's rule."""
 
+from ...runtime._cache import ScratchPool
 from ...runtime.arrays import Ids
 from ...runtime.lazy import lazy
-from ...runtime.threads import ScratchPool
 from ...similarity._kernel import RowCache
 from .._scorer import Scorer
 from ..neighbourhood import Neighbourhood

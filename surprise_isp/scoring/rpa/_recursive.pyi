@@ -4,8 +4,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...data._csr import CSR
+from ...runtime._cache import ScratchPool
 from ...runtime.arrays import Floats, Ids
-from ...runtime.threads import ScratchPool
 from ...similarity._kernel import RowCache
 from .._scorer import Rule
 from ..knn._rated import RatedScorer

@@ -17,10 +17,10 @@ import numpy as np
 
 from ...data._csr import CSR
 from ...data.oriented import Side
-from ...runtime._cache import CacheBudget
+from ...runtime._cache import CacheBudget, ScratchPool
 from ...runtime.arrays import Floats, Ids
 from ...runtime.memory import require_memory
-from ...runtime.threads import ScratchPool, run_blocks
+from ...runtime.threads import run_blocks
 from ...similarity._kernel import CachedKernel, RowCache
 from ...similarity._neighbours import Neighbours
 from ...similarity.co_rating.overlap import MinOverlap
