@@ -24,15 +24,7 @@ SETS = [(name, 100) for name in datasets.PATHS] + [("ml-100k", share) for share 
 
 
 def folds(name, share):
-    """Thinning drops training ratings and leaves the test set whole."""
-    data = datasets.load(name)
-    rng = np.random.default_rng(0)
-    for trainset, testset in surprise_isp.KFold(5, random_state=0).split(data):
-        if share < 100:
-            rows = [(*row, None) for row in trainset.build_testset()]
-            kept = rng.permutation(len(rows))[: len(rows) * share // 100]
-            trainset = data.construct_trainset([rows[n] for n in kept])
-        yield trainset, testset
+    return surprise_isp.Thinned(5, share / 100).split(datasets.load(name))
 
 
 def with_surprise_api(make, trainset, testset):

@@ -9,7 +9,7 @@ from pathlib import Path
 import surprise
 from surprise.builtin_datasets import BUILTIN_DATASETS
 
-from surprise_isp import load_ratings
+from surprise_isp import KFold, load_ratings
 
 _FOLDER = Path(os.environ.get("RATINGS_FOLDER", "."))
 PATHS = {
@@ -27,6 +27,16 @@ def load(name):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Dropped .* repeated")
         return load_ratings(PATHS[name])
+
+
+class FirstFolds:
+    """The first of five seeded folds, as a splitter."""
+
+    def __init__(self, n_splits=1):
+        self.n_splits = n_splits
+
+    def split(self, data):
+        return islice(KFold(5, random_state=0).split(data), self.n_splits)
 
 
 @cache

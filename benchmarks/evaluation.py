@@ -1,25 +1,22 @@
-"""What `compare` adds to the time of the fits, estimates and lists themselves."""
+"""What `compare` adds to the time of the fits, estimates and lists themselves.
+
+One of five folds keeps the run short. The intervals take a larger share than with five.
+"""
 
 from statistics import median
 
-from surprise_isp import ISP, KFold, KNNBaseline, compare
+from surprise_isp import ISP, KNNBaseline, compare
 
 from . import datasets
+from .datasets import FirstFolds
 from .harness import print_table, ratio, seconds
 
 _N_REPEATS = 3
 
 
-class FirstFold:
-    """One of five folds keeps the run short. The intervals take a larger share than with five."""
-
-    def split(self, data):
-        yield next(KFold(5, random_state=0).split(data))
-
-
 def by_hand(makers, data):
     """Making the fold is not timed here, though `compare`'s time includes it."""
-    [(trainset, testset)] = FirstFold().split(data)
+    [(trainset, testset)] = FirstFolds().split(data)
 
     def run(make):
         algo = make().fit(trainset)
@@ -32,7 +29,7 @@ def by_hand(makers, data):
 
 def row(name, makers, data, **options):
     def compared():
-        return compare([make() for make in makers], data, FirstFold(), top_n=10, **options)
+        return compare([make() for make in makers], data, FirstFolds(), top_n=10, **options)
 
     # In turns, so that a busy spell slows both.
     pairs = [(by_hand(makers, data), seconds(compared)) for _ in range(_N_REPEATS)]

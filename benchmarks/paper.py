@@ -4,18 +4,15 @@ It draws the figures and prints their numbers. Name data sets to run only those.
 """
 
 import sys
-from itertools import islice
 from math import nan
-from types import SimpleNamespace
 
 from matplotlib import colormaps, cycler, rc_context
 from matplotlib.figure import Figure
 from surprise import BaselineOnly
 
-from surprise_isp import ISP, RPA, KFold, KNNWithMeans, plot_sweep, sweep
+from surprise_isp import ISP, RPA, KFold, KNNWithMeans, Thinned, plot_sweep, sweep
 
 from . import datasets
-from .accuracy import folds
 from .harness import FIGURES, print_table
 
 KS = range(10, 101, 10)
@@ -65,15 +62,13 @@ def cells(summary):
 def against_k(experiment, algos, name):
     results = sweep(algos, datasets.load(name), KS, KFold(5, random_state=0), progress=True)
     title = f"{name.upper()}: {experiment}, means over five folds"
-    with style():
-        plot_sweep(results, FIGURES / f"{experiment}-{name}.png", METRICS, title)
+    plot_sweep(results, FIGURES / f"{experiment}-{name}.png", METRICS, title)
     print_table(title, ["Algorithm", "k", *METRICS], map(cells, results.summary()))
 
 
 def thinned(name, share):
-    n_folds = THINNING_FOLDS[name]
-    splitter = SimpleNamespace(split=lambda _: islice(folds(name, share), n_folds))
-    return sweep(THINNING, None, THINNING_KS, splitter, progress=True).summary()
+    cv = Thinned(datasets.FirstFolds(THINNING_FOLDS[name]), share / 100)
+    return sweep(THINNING, datasets.load(name), THINNING_KS, cv, progress=True).summary()
 
 
 def draw_thinning(by_share, name):

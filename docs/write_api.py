@@ -15,7 +15,8 @@ SECTIONS = {
     "What every algorithm has": "Recommender",
     "What those methods return": "Recommendation Reason Similar Explanation Term",
     "Files and exports": "load locked write_recommendations recommendation_frame",
-    "Ratings and splits": "load_ratings make_ratings ArrayDataset ArrayTrainset KFold TimeSplit",
+    "Ratings and splits": "load_ratings make_ratings ArrayDataset ArrayTrainset KFold TimeSplit "
+    "Thinned",
     "Comparing": "compare sweep tune plot_sweep Comparison Differences Tuning",
     "Metrics": " ".join(f"metrics.{name}" for name in metrics.__all__),
     "Your own measure": "Profile",
@@ -23,6 +24,7 @@ SECTIONS = {
 }
 # Other modules of the package call these, and users need not.
 INTERNAL = {"compact_copy", "fitted_state", "from_stored", "has_fitted_state", "lister"}
+INTERNAL |= {"label"}
 # Users get these from a call, and do not construct them.
 RETURNED = {"ArrayDataset", "ArrayTrainset", "Comparison", "Differences", "Profile", "Recommender"}
 RETURNED |= {"ModelFileError", "NotFittedError", "Tuning", "WithLists"}

@@ -11,7 +11,7 @@ from .algorithms.popular import MostPopular, Trending
 from .algorithms.rpa import RPA
 from .algorithms.wrapper import WithLists, with_lists
 from .data.dataset import ArrayDataset
-from .data.folds import KFold, TimeSplit
+from .data.folds import KFold, Thinned, TimeSplit
 from .data.synthetic import make_ratings
 from .data.trainset import ArrayTrainset
 from .evaluation.comparison import compare, sweep
@@ -54,6 +54,7 @@ __all__ = [
     "Recommender",
     "Similar",
     "Term",
+    "Thinned",
     "TimeSplit",
     "Trending",
     "Tuning",

@@ -4,10 +4,13 @@ Each of the former takes `(predictions, trainset)` from any Surprise algorithm, 
 test ratings. An empty denominator gives 0. A prediction succeeded if both ids are known, it was
 not impossible, and its `actual_k`, where it has one, is at least `min_k`.
 
-The latter take lists over the whole unrated catalogue, as `recommend_all` yields them or as a dict
-of item ids by user. An item is relevant if it is held out and rated above the user's training
-mean. Figures are means over the trainset's users who have a relevant item, as in `compare`. With
-`new_users`, those without training ratings count too, and need lists as well.
+The latter take lists over the whole unrated catalogue: what `recommend_all` yields, a dict by user
+of item ids or (item, score) pairs, or a frame like that of `recommendation_frame`. The test set is
+a list of (user, item, rating), a dataset, or a frame that `load_ratings` reads.
+
+An item is relevant if it is held out and rated above the user's training mean. Figures are means
+over the trainset's users who have a relevant item, as in `compare`. With `new_users`, those without
+training ratings count too, and need lists as well.
 """
 
 from collections.abc import Callable, Iterable
@@ -16,11 +19,13 @@ from typing import Any
 import numpy as np
 from surprise import Prediction, Trainset
 
+from .data.ids import as_list
 from .evaluation import list_metrics
 from .evaluation.held_out import HeldOut, Training
 from .evaluation.list_metrics import Audience, Lists, UserLists
 from .evaluation.metric_sums import Parts, add_up, figures
 from .evaluation.rating_metrics import Outcomes
+from .loading.load import load_ratings
 from .runtime import checks
 
 __all__ = [
@@ -44,8 +49,17 @@ def _figures(
     min_k: int,
     parts_of: Callable[[Outcomes], Parts],
 ) -> dict[str, float]:
+    if hasattr(predictions, "columns"):
+        predictions = _predictions_in(predictions)
     held_out = HeldOut(predictions, Training(trainset))
     return figures(add_up(parts_of(Outcomes(held_out.rows, held_out, min_k)), held_out.bundles))
+
+
+def _predictions_in(frame: Any) -> list[Prediction]:
+    fields = Prediction._fields
+    if not set(fields) <= set(getattr(frame, "column_names", frame.columns)):
+        raise ValueError(f"A frame of predictions needs the columns {', '.join(fields)}.")
+    return list(map(Prediction, *(as_list(field, frame[field]) for field in fields)))
 
 
 def rsp(predictions: Iterable[Prediction], trainset: Trainset, *, min_k: int = 1) -> float:
@@ -97,21 +111,39 @@ def list_summary(
     relevant item but no training ratings, so that they can get only the fallback list.
     """
     n = checks.whole_number("n", n, 1)
-    held_out = HeldOut(testset, Training(trainset))
+    held_out = _read_testset(testset, trainset)
     audience = Audience(held_out, checks.flag("new_users", new_users))
+    if leak := audience.leak():
+        # A few may be repeats in the data. Most can only be the wrong test set.
+        if leak.share > 0.5:
+            raise ValueError(leak.message)
+        checks.warn(leak.message)
     given = Lists.read(lists, held_out, n)
     _warn_if_unscored(audience, given, held_out)
     sums, others = audience.score(given, n)
     return figures(sums) | others
 
 
+def _read_testset(testset: Any, trainset: Trainset) -> HeldOut:
+    if hasattr(testset, "columns"):
+        testset = load_ratings(testset, timestamp=False)
+    held_out = HeldOut(getattr(testset, "raw_ratings", testset), Training(trainset))
+    known = held_out.training.items
+    if hint := known.type_hint(held_out.item_ids.raw[len(known) :]):
+        raise ValueError(f"The test set's item ids are of another type than the trainset's.{hint}")
+    return held_out
+
+
 def _warn_if_unscored(audience: Audience, lists: Lists, held_out: HeldOut) -> None:
     scored = np.flatnonzero(audience.relevance.users)
     if len(missing := scored[~np.isin(scored, lists.users)]):
+        example = held_out.user_ids.raw[missing[0]]
+        advice = "Give them lists, as recommend_all(n, users) does, or leave their ratings out."
+        if (lists.users == len(held_out.user_ids)).any():
+            advice = f"Some lists are for unknown users: pass user ids as {type(example).__name__}."
         checks.warn(
             f"{len(missing):,} of {len(scored):,} users with a relevant item have no list, such as "
-            f"{held_out.user_ids.raw[missing[0]]!r}, and score 0. Give them lists, as "
-            "recommend_all(n, users) does, or leave their ratings out of the test set."
+            f"{example!r}, and score 0. {advice}"
         )
     elif not len(scored) and audience.fallback_users.any():
         hint = held_out.training.users.type_hint(row[0] for row in held_out.rows[:100])
@@ -119,6 +151,8 @@ def _warn_if_unscored(audience: Audience, lists: Lists, held_out: HeldOut) -> No
             "No user with a relevant item is in the trainset, so there is nothing to score."
             + (hint or " Pass new_users=True to count the others.")
         )
+    elif not len(scored):
+        checks.warn("No test rating is above its user's training mean, so no item is relevant.")
 
 
 def ndcg(

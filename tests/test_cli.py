@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,15 +25,21 @@ def run(*arguments, fails=False):
     return result.stderr if fails else result.stdout
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch, data):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="module")
+def files(tmp_path_factory, data):
+    home = tmp_path_factory.mktemp("files")
     rows = "".join(f"{u},{i},{r}\n" for u, i, r, _ in data.raw_ratings)
-    Path("ratings.csv").write_text("user,item,rating\n" + rows)
-    Path("titles.csv").write_text("item,title\n" + "".join(f"{n},Film {n}\n" for n in range(90)))
-    Path("mine.csv").write_text("item,rating\n1,5\n2,1\n")
-    Path("pairs.csv").write_text("user,item\n1,2\n3,4\nnobody,4\n")
-    run("fit", "ratings.csv", "-o", "model.isp")
+    (home / "ratings.csv").write_text("user,item,rating\n" + rows)
+    (home / "titles.csv").write_text("item,title\n" + "".join(f"{n},Film {n}\n" for n in range(90)))
+    (home / "mine.csv").write_text("item,rating\n1,5\n2,1\n")
+    (home / "pairs.csv").write_text("user,item\n1,2\n3,4\nnobody,4\n")
+    run("fit", str(home / "ratings.csv"), "-o", str(home / "model.isp"))
+    return home
+
+
+@pytest.fixture
+def folder(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
     return tmp_path
 
 
@@ -40,7 +47,8 @@ def json_lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
-def test_compare_without_data_is_labelled_synthetic():
+def test_compare_without_data_is_labelled_synthetic(data, monkeypatch):
+    monkeypatch.setattr(sources, "make_ratings", lambda **_: data)
     lines = run("compare", "--folds", "2").splitlines()
     assert lines[0].startswith("Synthetic data")
     assert lines[3].split() == ["Algorithm", "k", "MAE", "RMSE", "F1", "RSP", "RPP", "Time", "(s)"]
@@ -86,10 +94,9 @@ def test_compare_gives_the_librarys_figures(folder):
 def test_names_in_a_plot_stay_text(data):
     results = sweep({r"_$\bad$": ISP()}, data, [2, 4], cv=2)
     figure = plot_sweep(results, metrics=["rmse"], title=r"$\worse$")
-    figure.canvas.draw()
     figure.draw_without_rendering()
     assert figure.axes[0].lines[0].get_ydata().tolist() == [s["rmse"] for s in results.summary()]
-    assert figure.axes[1].get_legend().get_texts()[0].get_text() == r"_$\bad$"
+    assert figure.legends[0].get_texts()[0].get_text() == r"_$\bad$"
 
 
 def test_algorithm_and_k_syntax():
@@ -120,6 +127,10 @@ def test_serving_commands_give_the_librarys_results(folder):
     assert pd.read_parquet("out.parquet")["contribution"].sum() == pytest.approx(
         explained.unclipped
     )
+
+    run("recommend", "model.isp", "--user", "3", "--rank-by", "neighbors", "-o", "out.jsonl")
+    expected = algo.recommend("3", rank_by="neighbors")
+    assert [tuple(row.values())[2:] for row in json_lines("out.jsonl")] == expected
 
     titled = ("model.isp", "--titles", "titles.csv")
     assert (

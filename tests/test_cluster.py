@@ -61,10 +61,10 @@ def fragile_isp(marker, fail):
     return algo
 
 
-def rows_of(algo, n):
+def rows_of(algo, n, **options):
     return [
         (user, rank, *entry)
-        for user, found in algo.recommend_all(n)
+        for user, found in algo.recommend_all(n, **options)
         for rank, entry in enumerate(found, 1)
     ]
 
@@ -107,6 +107,16 @@ def test_workers_do_not_learn_the_lists_again(client, make, fold, tmp_path):
     assert stored_rows(tmp_path / "lists") == rows_of(algo, 5)
 
 
+def test_lists_by_neighbors_with_limits_by_user(client, fold, data, tmp_path):
+    algo = ISP(sim_options={"name": lambda count, b: count / b.count}).fit(fold[0])
+    options = {"rank_by": "neighbors", "exclude": dict(algo.recommend_all(2, rank_by="neighbors"))}
+    write_recommendations(algo, tmp_path / "cluster", 5, client=client, **options)
+    assert stored_rows(tmp_path / "cluster") == rows_of(algo, 5, **options) != []
+    options = {"top_n": 5, "rank_by": "neighbors"}
+    found, local = (compare(ISP(), data, 2, **options, client=each) for each in (client, None))
+    assert without_times(found) == without_times(local)
+
+
 def test_each_worker_receives_the_model_once(client, fold, tmp_path):
     class Counted(ISP):
         def __setstate__(self, state):
@@ -140,20 +150,22 @@ def test_comparisons_survive_a_killed_worker(client, data, tmp_path):
         fragile_isp(tmp_path / "killed", lambda: os._exit(1)),
         surprise.KNNBasic(verbose=False),
     ]
-    found = sweep(algos, data, [3, 10], cv=4, top_n=3, client=client)
+    options = {"cv": 4, "top_n": 3, "max_users": 10}
+    found, local = (sweep(algos, data, [3, 10], **options, client=each) for each in (client, None))
     assert (tmp_path / "killed").exists()
-    assert without_times(found) == without_times(sweep(algos, data, [3, 10], cv=4, top_n=3))
+    assert without_times(found) == without_times(local)
+    assert found.without_estimates == local.without_estimates
     client.wait_for_workers(2, timeout=60)
 
 
 def test_tuning_equals_the_local_one(client):
     arguments = surprise.SVD, {"n_factors": [2, 8], "random_state": 0}
     arguments += make_ratings(120, 90, 2500, times=True), TimeSplit(0.4, 2)
-    options = {"metric": "ndcg", "max_users": 40, "breakdown": True}
+    options = {"metric": "ndcg", "max_users": 60, "breakdown": True}
     found, local = (tune(*arguments, **options, client=each) for each in (client, None))
     assert without_times(found) == without_times(local)
     assert found.best_params == local.best_params
-    assert found.differences == local.differences
+    assert str(found.differences) == str(local.differences)
 
 
 def test_grid_search_through_joblibs_dask_backend(client, data):

@@ -1,16 +1,29 @@
 """The intervals, against populations whose true differences are known."""
 
 import math
+from functools import cache
 
 import numpy as np
 import pytest
-from surprise import AlgoBase
+from scipy.stats import ttest_rel
+from surprise import AlgoBase, NormalPredictor, Prediction
+from threadpoolctl import threadpool_limits
 
 from surprise_isp import ISP, compare, make_ratings
-from surprise_isp.evaluation.bootstrap import paired_differences
+from surprise_isp.evaluation import bootstrap
+from surprise_isp.evaluation.bootstrap import Bootstrap, holm
 from surprise_isp.evaluation.metric_sums import add_up, bundles_of
 
 from .samples import trainset_of
+
+
+@pytest.fixture(autouse=True)
+def _quick_bootstrap(monkeypatch):
+    """The draws are seeded, so hundreds of comparisons would each draw the same ones."""
+    monkeypatch.setattr(bootstrap, "_weights", cache(bootstrap._weights))
+    # Waking BLAS threads takes longer than these small products.
+    with threadpool_limits(1):
+        yield
 
 
 class Constant(AlgoBase):
@@ -21,16 +34,20 @@ class Constant(AlgoBase):
     def estimate(self, u, i):
         return self.value
 
+    def test(self, testset):
+        return [Prediction(*row, self.value, {}) for row in testset]
+
 
 class Given:
     """A splitter with these test sets."""
+
+    TRAINSET = trainset_of([("a", "x", 1), ("b", "x", 5)])
 
     def __init__(self, *testsets):
         self.testsets = testsets
 
     def split(self, _data):
-        trainset = trainset_of([("a", "x", 1), ("b", "x", 5)])
-        return ((trainset, testset) for testset in self.testsets)
+        return ((self.TRAINSET, testset) for testset in self.testsets)
 
 
 def population(rng, n_users):
@@ -70,7 +87,7 @@ def test_bundles_of_many_users_cover_the_truth_of_a_sparse_list_metric():
         ease = rng.beta(1, 19, n_users)
         hits = {"low": rng.random(n_users) < ease, "high": rng.random(n_users) < 1.2 * ease}
         sums = {(name, None): [add_up({"ndcg": (h, each)}, bundles)] for name, h in hits.items()}
-        low, high = low_minus_high(paired_differences(sums), "ndcg")
+        low, high = low_minus_high(Bootstrap(sums).from_best(), "ndcg")
         covered.append(low <= -0.01 <= high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.04)
 
@@ -106,7 +123,48 @@ def test_a_few_users_give_no_interval():
     assert "? too few users" in str(results)
 
 
+def test_holm_by_hand():
+    found = holm(np.array([0.04, np.nan, 0.01, 0.03, 0.6]), 4)
+    np.testing.assert_allclose(found, [0.09, np.nan, 0.04, 0.09, 0.6])
+
+
+def test_among_many_equals_few_comparisons_call_any_worse():
+    rng, bundles, each = np.random.default_rng(0), np.arange(60), np.ones(60)
+    alarms = []
+    for _ in range(100):
+        sums = {(n, None): [add_up({"ndcg": (rng.random(60), each)}, bundles)] for n in range(10)}
+        rows = Bootstrap(sums).from_best()
+        alarms.append([any(r[key] < 0.05 for r in rows) for key in ("p_value", "p_holm")])
+        assert all(row["distinguishable"] == (row["p_holm"] < 0.05) for row in rows)
+    uncorrected, corrected = np.mean(alarms, axis=0)
+    assert uncorrected > 0.4
+    assert corrected <= 0.1
+
+
+def test_p_values_are_those_of_a_paired_t_test():
+    rng, bundles, each = np.random.default_rng(0), np.arange(400), np.ones(400)
+    gains = {"old": rng.random(400), "new": rng.random(400) + 0.03}
+    sums = {(name, None): [add_up({"ndcg": (g, each)}, bundles)] for name, g in gains.items()}
+    _, row = Bootstrap(sums).from_baselines(dict.fromkeys(sums, ("old", None)))
+    assert row["p_value"] == row["p_holm"] == pytest.approx(ttest_rel(*gains.values())[1], abs=0.02)
+
+
+def test_neither_a_zero_nor_a_novelty_is_marked_best(data):
+    results = compare([ISP(), NormalPredictor()], data, 2, top_n=3, rank_by="estimate")
+    assert "novelty" not in {row["metric"] for row in results.differences}
+    assert "textbf" not in results.to_latex(["novelty"])
+    # No list can hold an item that is new in the test set.
+    folds = Given([("a", "new", 5), ("b", "new", 5)])
+    results = compare([Constant(2), Constant(4)], None, folds, top_n=3)
+    assert [record["ndcg"] for record in results] == [0, 0]
+    assert "0.0000*" not in str(results)
+    with pytest.warns(UserWarning, match="none is best"):
+        results.best("ndcg")
+
+
 def test_no_successes_is_not_the_least_error(data):
     results = compare([ISP(min_k=10**6), ISP()], data, cv=2)
-    assert results[0]["mae_successful"] == 0
+    assert math.isnan(results[0]["mae_successful"])
+    assert math.isnan(results.summary()[0]["rmse_successful"])
+    assert results.to_latex(["rmse_successful"]).count("ISP & 40 & - ") == 1
     assert results.best("mae_successful")["algorithm"] == "ISP (2)"

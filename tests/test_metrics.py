@@ -1,11 +1,14 @@
 import math
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import surprise
 from surprise import Prediction, accuracy
 from surprise.model_selection import KFold
 
-from surprise_isp import ISP, compare, metrics, sweep
+from surprise_isp import ISP, compare, metrics, recommendation_frame, sweep
 from surprise_isp.runtime import memory
 
 from .samples import grid, random_trainset, trainset_of
@@ -51,6 +54,67 @@ def test_rpp_follows_the_scale():
 def test_a_missing_true_rating_is_an_error():
     with pytest.raises(ValueError, match="r_ui"):
         metrics.f1([Prediction("u1", "i1", None, 3.0, OK)], TRAINSET)
+
+
+def test_lists_and_test_sets_in_every_usual_form(fold):
+    trainset, testset = fold
+    algo = ISP().fit(trainset)
+    lists = dict(algo.recommend_all(12))
+    expected = metrics.list_summary(lists, testset, trainset)
+    frame = recommendation_frame(algo, 12).sample(frac=1, random_state=0)
+    forms = [
+        {user: [(r.item, r.score) for r in found] for user, found in lists.items()},
+        {user: [[r.item, r.score] for r in found] for user, found in lists.items()},
+        {user: {r.item: r.score for r in found[::-1]} for user, found in lists.items()},
+        {user: np.array([r.item for r in found]) for user, found in lists.items()},
+        *(frame, frame[["item", "user", "score"]], pl.from_pandas(frame)),
+    ]
+    assert expected["ndcg"] > 0
+    for form in forms:
+        assert metrics.list_summary(form, testset, trainset) == pytest.approx(expected)
+    tested = pd.DataFrame(testset, columns=["userId", "movieId", "rating"])
+    for form in (tested, tested.iloc[:, ::-1], pl.from_pandas(tested)):
+        assert metrics.list_summary(frame, form, trainset) == pytest.approx(expected)
+    predictions = algo.test(testset)
+    assert metrics.f1(pd.DataFrame(predictions), trainset) == metrics.f1(predictions, trainset)
+
+
+def test_a_tuple_that_is_an_id_is_not_taken_for_a_pair():
+    trainset = trainset_of([("u", ("a", 1), 1), ("v", ("b", 2), 5)])
+    for entry in (("b", 2), (("b", 2), 0.9)):
+        assert metrics.ndcg({"u": [entry]}, [("u", ("b", 2), 5)], trainset) == 1
+
+
+NUMBERED = trainset_of([("1", "10", 2), ("1", "11", 4), ("2", "12", 3), ("2", "13", 3)])
+
+
+@pytest.mark.parametrize(
+    ("lists", "testset", "message"),
+    [
+        ({"1": [12, 13]}, [("1", "12", 5)], "lists' item ids.*pass item ids as str"),
+        ({"1": [12, 13]}, [("1", 12, 5)], "test set's item ids.*pass item ids as str"),
+        ({"1": ["12"]}, [("1", 12.0, 5)], "test set's item ids"),
+        ({"1": [2, 3]}, [("1", "12", 5)], "None of the listed items.*raw ids"),
+        ({"1": [(0.9, "12")]}, [("1", "12", 5)], r"\(item, score\) pairs"),
+        ({"1": [("1", "12", 0.9)]}, [("1", "12", 5)], r"\(item, score\) pairs"),
+        ({"1": {"12", "13"}}, [("1", "12", 5)], "no order"),
+        (pd.DataFrame({"u": ["1"], "i": ["12"]}), [("1", "12", 5)], "needs the columns"),
+        ({"1": ["12"]}, NUMBERED.build_testset(), "100% .* in the trainset too"),
+    ],
+)
+def test_what_would_score_zero_names_its_cause(lists, testset, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        metrics.ndcg(lists, testset, NUMBERED)
+
+
+def test_a_part_that_scores_zero_is_warned_of():
+    testset = [("1", "11", 5), ("1", "12", 5), ("1", "13", 5)]
+    with pytest.warns(UserWarning, match="33.3% .* in the trainset too"):
+        assert metrics.recall_at_n({"1": ["12", "13"]}, testset, NUMBERED) == pytest.approx(2 / 3)
+    with pytest.warns(UserWarning, match="pass user ids as str"):
+        metrics.ndcg({1: ["12"]}, testset[1:], NUMBERED)
+    with pytest.warns(UserWarning, match="no item is relevant"):
+        metrics.ndcg({"1": ["12"]}, [("1", "12", 1)], NUMBERED)
 
 
 def test_compare_reports_each_algorithm_and_fold(data):

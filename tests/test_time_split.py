@@ -1,3 +1,4 @@
+import datetime
 import warnings
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import given, reject
 from hypothesis import strategies as st
 from surprise.model_selection import GridSearchCV, cross_validate
 
-from surprise_isp import ISP, KFold, TimeSplit, load_ratings, make_ratings
+from surprise_isp import ISP, KFold, Thinned, TimeSplit, load_ratings, make_ratings
 
 TIMED = make_ratings(120, 90, 2500, seed=1, times=True)
 
@@ -133,3 +134,65 @@ def test_cold_ids_are_no_mistake_but_a_wrong_type_is(cv, call):
         call(algo, [(int(user), item, rating) for user, item, rating in testset])
     with pytest.warns(UserWarning, match="user ids are not in the trainset"):
         call(algo, [(f"user {user}", item, rating) for user, item, rating in testset])
+
+
+@pytest.mark.parametrize(
+    "at",
+    ["2024-01-03", "3 Jan 2024", datetime.date(2024, 1, 3), pd.Timestamp("2024-01-03"), 1704240000],
+)
+def test_a_cut_at_a_date(at):
+    days = [
+        "2024-01-01",
+        "2024-01-03",
+        None,
+        "2024-01-02 23:59",
+        "2024-01-03",
+        "2024-01-09",
+        "2024-02-01",
+    ]
+    data = dataset("aabbccd", days)
+    assert rows_of(TimeSplit(at=at), data) == [({0, 2, 3}, {1, 4, 5, 6})]
+    assert [tested for _, tested in rows_of(TimeSplit(n_splits=2, at=at), data)] == [{1, 4}, {5, 6}]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: TimeSplit(at="2030-01-01"), "at or after 2030-01-01: they run from 2024-01-01"),
+        (lambda: TimeSplit(at="2024-01-01"), "No rating is before"),
+        (lambda: TimeSplit(at="soon"), "unreadable"),
+        (lambda: TimeSplit("2024-01-02"), "give at="),
+        (lambda: TimeSplit(0.3, at="2024-01-02"), "sets the cut"),
+        (lambda: TimeSplit(per_user=True, at="2024-01-02"), "sets the cut"),
+        (lambda: Thinned(2, 20), "up to 1"),
+        (lambda: Thinned("time", 0.5), "a splitter"),
+        (lambda: Thinned(2, 0.01), "leaves none"),
+    ],
+)
+def test_bad_dates_and_shares_say_why(make, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        rows_of(make(), dataset("aab", ["2024-01-01", "2024-01-02", "2024-01-03"]))
+
+
+@pytest.mark.parametrize(
+    "cv", [KFold(2, 0), surprise.model_selection.ShuffleSplit(2, random_state=0), TimeSplit()]
+)
+def test_thinning_keeps_a_share_of_the_training_ratings_and_the_whole_test_set(cv):
+    splits = (each.split(TIMED) for each in (cv, Thinned(cv, 0.5), Thinned(cv, 0.1)))
+    for folds in zip(*splits, strict=True):
+        whole, half, tenth = (set(trainset.build_testset()) for trainset, _ in folds)
+        assert tenth < half < whole
+        assert (len(half), len(tenth)) == (len(whole) // 2, len(whole) // 10)
+        assert folds[0][1] == folds[1][1] == folds[2][1]
+    assert rows_of(Thinned(cv, 0.1), TIMED) != rows_of(Thinned(cv, 0.1, random_state=1), TIMED)
+
+
+@pytest.mark.filterwarnings("error")
+def test_thinned_folds_keep_their_times_and_suit_surprise():
+    [(trainset, _)] = Thinned(TimeSplit(), 0.3).split(TIMED)
+    times = {(user, item): time for user, item, _, time in TIMED.raw_ratings}
+    assert trainset.ratings.times.seconds.tolist() == [
+        times[r[:2]] for r in trainset.build_testset()
+    ]
+    thin, whole = (cross_validate(ISP(), TIMED, cv=Thinned(2, keep)) for keep in (0.03, 1))
+    assert thin["test_rmse"].min() > whole["test_rmse"].max()

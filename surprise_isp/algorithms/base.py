@@ -22,6 +22,7 @@ from ..recommend._top import named_pairs
 from ..recommend.liking import BY_ITEM_BIAS
 from ..recommend.lister import Lister, MeasureName
 from ..recommend.methods import ListMethods
+from ..recommend.neighbour_lists import NeighbourScorer
 from ..recommend.ranking import Estimator, Ranker
 from ..recommend.records import Explanation, Similar
 from ..recommend.requests import History
@@ -279,7 +280,12 @@ class Recommender(AlgoBase, ListMethods):
 
         ranker = built_once(model.rankers, type(self), partial(self._build_ranker, model))
         item_measure = partial(_measure, state, False)
-        return Lister(ranker, estimate, for_histories, state.scale, n_threads, item_measure)
+        measures = item_measure, self._neighbour_scorer(state)
+        return Lister(ranker, estimate, for_histories, state.scale, n_threads, *measures)
+
+    def _neighbour_scorer(self, state: FittedState) -> Callable[[], NeighbourScorer] | None:
+        """For `rank_by="neighbors"`, in a class with one measure and a k."""
+        return None
 
     def compact_copy(self) -> "Recommender":
         """Surprise's own trainset would be many times larger than the model."""

@@ -11,6 +11,7 @@ from ..data.changes import Change
 from ..data.oriented import OrientedRatings
 from ..data.ratings import Ratings
 from ..recommend.models import LearnedLists, ListModels
+from ..recommend.neighbour_lists import NeighbourScorer
 from ..recommend.ranking import Ranker
 from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Arrays
@@ -96,6 +97,11 @@ class Model:
     @lazy
     def rankers(self) -> dict[type, Ranker]:
         """By the class that uses it."""
+        return {}
+
+    @lazy
+    def neighbour_scorers(self) -> dict[int, NeighbourScorer]:
+        """The latest, under its k."""
         return {}
 
     @lazy

@@ -2,18 +2,20 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, ClassVar
 
 from surprise import AlgoBase, Prediction
 
+from ..recommend.neighbour_lists import NeighbourScorer
 from ..runtime import checks
 from ..scoring.engine import Engine
 from .base import Recommender
 from .fitted import FitOptions, FittedState
 from .predicting import as_predictions
-from .surprise_compat import overrides, predicts_its_own_way
+from .surprise_compat import measure_of, overrides, predicts_its_own_way
 
 
 class KNearest(Recommender):
@@ -36,6 +38,9 @@ class KNearest(Recommender):
         k, min_k = self._checked_ks()
         return self._neighbourhood(state, [k], min_k)
 
+    def _neighbour_scorer(self, state: FittedState) -> Callable[[], NeighbourScorer]:
+        return partial(_scorer, state, self.k)
+
     def _stored_options(self, fitted: FitOptions) -> dict[str, Any]:
         return super()._stored_options(fitted) | {
             "sim_options": fitted.measure.as_dict() | {"user_based": fitted.user_based},
@@ -53,6 +58,18 @@ class KNearest(Recommender):
         engine = self._neighbourhood(state, ascending, self._checked_ks()[1])
         results = engine.score(*state.model.ratings.inner_pairs(rows), self.n_threads)
         return (as_predictions(state, engine, rows, results[:, ascending.index(k)]) for k in wanted)
+
+
+def _scorer(state: FittedState, k: int) -> NeighbourScorer:
+    """The latest is kept, but not for a `sim` matrix, which may be edited between calls."""
+    model, measure, k = state.model, measure_of(state), checks.whole_number("k", k, 1)
+    scorer = None if measure.is_given else model.neighbour_scorers.get(k)
+    if scorer is None:
+        scorer = NeighbourScorer.of(measure, k, model.cache)
+        if not measure.is_given:
+            model.neighbour_scorers.clear()
+            model.neighbour_scorers[k] = scorer
+    return scorer
 
 
 def test_by_assigning_k(

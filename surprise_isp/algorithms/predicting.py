@@ -61,13 +61,17 @@ def predict_each(
     return np.fromiter(estimates, np.float64, len(users))
 
 
+class DivergedError(ValueError):
+    """An estimate is infinite or NaN."""
+
+
 def estimates_by_predict(algo: AlgoBase, ratings: Ratings, users: Ids, items: Ids) -> Floats:
     """Unclipped, for lists."""
     raw_users, raw_items = ratings.users.take(users), ratings.items.take(items)
     estimates = predict_each(algo, raw_users, raw_items, False, False)
     if not (finite := np.isfinite(estimates)).all():
         first = finite.argmin()
-        raise ValueError(
+        raise DivergedError(
             f"{type(algo).__name__} estimates {estimates[first]} for user {raw_users[first]!r} and "
             f"item {raw_items[first]!r}, and lists need finite estimates. If its training "
             "diverged, lower its learning rate."

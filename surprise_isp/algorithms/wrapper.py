@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
+import numpy as np
 from surprise import AlgoBase, Prediction, Trainset
+from surprise.prediction_algorithms.knns import SymmetricAlgo
 
 from ..data.ratings import Ratings
 from ..data.trainset import read_trainset
@@ -14,16 +16,19 @@ from ..persistence.pickles import Plain, pickle_as, pickle_by_name
 from ..recommend.lister import Lister
 from ..recommend.methods import ListMethods
 from ..recommend.models import LearnedLists, ListModels
+from ..recommend.neighbour_lists import NeighbourScorer
 from ..recommend.ranking import Ranker
 from ..recommend.stored import pack_lists, unpack_lists
 from ..runtime import checks
 from ..runtime._cache import CacheBudget
 from ..runtime.lazy import lazy
+from ..similarity._kernel import MatrixKernel
 from .fitted import NotFittedError
+from .k_nearest import KNearest
 from .predicting import estimates_by_predict
 
 # As much as our own classes keep by default.
-_CACHE_BYTES = 512 * 10**6
+CACHE_BYTES = 512 * 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,7 @@ class _Wrapped:
         if self.ratings is None:
             name = type(self.algo).__name__
             raise NotFittedError(f"This {name} with lists is not fitted: call fit(trainset).")
-        models = ListModels(self.ratings, self.learned_lists or {}, CacheBudget(_CACHE_BYTES))
+        models = ListModels(self.ratings, self.learned_lists or {}, CacheBudget(CACHE_BYTES))
         return Ranker(self.ratings, models)
 
 
@@ -122,10 +127,37 @@ class WithLists(AlgoBase, ListMethods):
             )
 
         estimate = partial(estimates_by_predict, algo, ranker.ratings)
-        return Lister(ranker, estimate, for_histories, algo.trainset.rating_scale, self.n_threads)
+        scorer = partial(_neighbour_scorer, algo, ranker.ratings) if has_measure(algo) else None
+        options = algo.trainset.rating_scale, self.n_threads, None, scorer
+        return Lister(ranker, estimate, for_histories, *options)
 
     def compact_copy(self) -> "WithLists":
         return copy.copy(self)
+
+
+def has_measure(algo: AlgoBase) -> bool:
+    """Whether it has one measure and a k, as `rank_by="neighbors"` needs."""
+    if isinstance(algo, WithLists):
+        return has_measure(algo.algo)
+    return isinstance(algo, KNearest | SymmetricAlgo) and hasattr(algo, "k")
+
+
+def _neighbour_scorer(algo: AlgoBase, ratings: Ratings) -> NeighbourScorer:
+    """Ours have their own. Surprise's kNN classes have a matrix, which is read as it is."""
+    if isinstance(algo, ListMethods) and (scorer_of := algo.lister().neighbours):
+        scorer = scorer_of()
+        sides = (scorer.ratings.users, ratings.users), (scorer.ratings.items, ratings.items)
+        if all(own is wanted or own.raw == wanted.raw for own, wanted in sides):
+            return scorer
+        raise ValueError(f"{type(algo).__name__} was fitted on other ratings than its lists.")
+    user_based = bool(algo.sim_options["user_based"])
+    n = len(ratings.users if user_based else ratings.items)
+    if np.shape(getattr(algo, "sim", ())) != (n, n):
+        raise ValueError(f'rank_by="neighbors" needs a sim of {n} x {n} in {type(algo).__name__}.')
+    kernel = MatrixKernel(np.asarray(algo.sim, np.float64))
+    kernel.surprise_rules = True
+    k = checks.whole_number("k", algo.k, 1)
+    return NeighbourScorer(ratings, user_based, lambda _: kernel, k, CacheBudget(CACHE_BYTES))
 
 
 pickle_as("wrapped", _Wrapped, _Wrapped.to_plain, _Wrapped.from_plain)

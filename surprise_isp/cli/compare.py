@@ -8,10 +8,12 @@ from typing import Any
 
 import click
 
-from ..data.folds import KFold, TimeSplit
+from ..data.folds import KFold, Thinned, TimeSplit
 from ..evaluation import comparison, plots
 from ..evaluation.results import Comparison, Record
+from ..recommend.lister import RANK_BY
 from ..runtime.display import printable
+from ..runtime.markup import require_writer
 from .algorithms import ALGO_HELP, build_algorithm, parse_ks
 from .output import check_output
 from .reporting import note, shows_progress
@@ -51,16 +53,39 @@ _PLOTTED_KS = "10..100"
     type=click.FloatRange(0, min_open=True),
     help="The latest share of the ratings (0.2), or their number, that a split by time tests on.",
 )
+@click.option(
+    "--test-from", metavar="DATE", help="With --split time, test on the ratings from this date on."
+)
+@click.option(
+    "--keep",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=1.0,
+    help="Thin the training ratings to this share.",
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seeds the folds.")
 @click.option("--ranking", is_flag=True, help="Also score top-N lists.")
 @click.option("-n", type=click.IntRange(1), default=10, help="The length of those lists.")
+@click.option(
+    "--rank-by",
+    type=click.Choice(RANK_BY),
+    help="Score lists made by our list model (relevance, the default), by the estimates alone, or "
+    "by the measure alone (neighbors). It implies --ranking.",
+)
 @click.option("--new-users", is_flag=True, help="Score the fallback lists of new users too.")
 @click.option("--max-users", type=click.IntRange(1), help="Score lists on a sample this large.")
-@click.option("--intervals", is_flag=True, help="Print each difference from the best algorithm.")
+@click.option("--intervals", is_flag=True, help="Print every difference, with its p-value.")
+@click.option(
+    "--baseline", metavar="SPEC", help="Take differences from this --algo rather than the best."
+)
 @click.option(
     "--breakdown", is_flag=True, help="Add results by the user's and the item's training ratings."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every fold.")
+@click.option(
+    "--table",
+    type=click.Choice(["latex", "markdown"]),
+    help="Print one table for a paper, with the best in bold.",
+)
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -75,14 +100,19 @@ def compare(
     split: str,
     folds: int | None,
     test_size: float | None,
+    test_from: str | None,
+    keep: float,
     seed: int,
     ranking: bool,
     n: int,
+    rank_by: str | None,
     new_users: bool,
     max_users: int | None,
     intervals: bool,
+    baseline: str | None,
     breakdown: bool,
     as_json: bool,
+    table: str | None,
     plot: Path | None,
     scheduler: str | None,
     **reading: Any,
@@ -93,7 +123,12 @@ def compare(
     ratings are synthetic.
     """
     algos = {each: build_algorithm(each, seed) for each in specifications}
-    cv = _splitter(split, folds, test_size, seed)
+    splitter = _splitter(split, folds, test_size, test_from, seed)
+    cv, ranking = Thinned(splitter, keep, seed), ranking or rank_by is not None
+    if table and (as_json or intervals or breakdown):
+        raise ValueError("--table goes with none of --json, --intervals and --breakdown.")
+    if table:
+        require_writer(table)
     if (new_users or max_users) and not ranking:
         raise ValueError("--new-users and --max-users are about lists, so they need --ranking.")
     if plot:
@@ -101,10 +136,11 @@ def compare(
         check_output(plot, data_path(source) if source else None)
     swept = parse_ks(ks or _PLOTTED_KS) if ks or plot else None
     data, description = load_data(source, seed, reading)
-    (note if as_json else click.echo)(printable(description))
+    (note if as_json or table else click.echo)(printable(description))
     with connect(scheduler) as client:
         options: dict[str, Any] = {
             **{"top_n": n if ranking else None, "new_users": new_users, "max_users": max_users},
+            **{"rank_by": rank_by or "relevance", "baseline": baseline},
             **{"breakdown": breakdown, "client": client, "progress": shows_progress()},
         }
         if swept:
@@ -112,20 +148,28 @@ def compare(
         else:
             results = comparison.compare(algos, data, cv, **options)
     if not results:
-        raise MemoryError("Every algorithm was skipped.")
+        raise comparison.all_skipped(results, "algorithm")
     if as_json:
-        about = {"data": description, "split": split, "folds": cv.n_splits, "seed": seed}
-        click.echo(_as_json(results, about))
+        about = {"data": description, "split": split, "folds": splitter.n_splits, "seed": seed}
+        click.echo(_as_json(results, about | {"test_from": test_from, "keep": keep}))
+    elif table:
+        click.echo(results.to_latex() if table == "latex" else results.to_markdown(), nl=False)
     else:
-        click.echo(f"{_heading(cv)}; time is fit + test.\n\n{results}")
+        thinning = f", trained on {100 * keep:g}% of the training ratings" * (keep < 1)
+        click.echo(f"{_heading(splitter, test_from)}{thinning}; time is fit + test.\n\n{results}")
         if intervals:
             click.echo(f"\n{results.differences}")
     if plot:
-        metrics = ["mae", "rmse", "f1", "rsp", "rpp", *["ndcg"] * ranking]
-        plots.plot_sweep(results, plot, metrics, description)
+        plots.plot_sweep(results, plot, title=description)
 
 
-def _splitter(split: str, folds: int | None, test_size: float | None, seed: int) -> Any:
+def _splitter(
+    split: str, folds: int | None, test_size: float | None, test_from: str | None, seed: int
+) -> KFold | TimeSplit:
+    if test_from is not None:
+        if split != "time" or test_size is not None:
+            raise ValueError("--test-from needs --split time, and takes the place of --test-size.")
+        return TimeSplit(n_splits=folds or 1, at=test_from)
     if split != "random":
         size = test_size or 0.2
         return TimeSplit(int(size) if size % 1 == 0 else size, folds or 1, split == "user-time")
@@ -136,11 +180,13 @@ def _splitter(split: str, folds: int | None, test_size: float | None, seed: int)
     return KFold(folds or 5, random_state=seed)
 
 
-def _heading(cv: KFold | TimeSplit) -> str:
+def _heading(cv: KFold | TimeSplit, test_from: str | None) -> str:
     if isinstance(cv, KFold):
         return f"Mean (standard deviation) over {cv.n_splits} folds"
     size = f"{100 * cv.test_size:g}%" if cv.test_size < 1 else f"{cv.test_size:,}"
     tested = f"the latest {size} of " + ("each user's ratings" if cv.per_user else "the ratings")
+    if test_from is not None:
+        tested = f"the ratings from {printable(test_from)} on"
     if cv.n_splits == 1:
         return f"Tested on {tested}"
     return f"Mean (standard deviation) over {cv.n_splits} windows of {tested}"
@@ -161,5 +207,11 @@ def _as_json(results: Comparison, about: dict[str, Any]) -> str:
         {"side": side, "training_ratings": level, **figures(each)}
         for (side, level), each in results.breakdown.items()
     ]
-    rest = {"breakdown": breakdown, "skipped": results.skipped, "notes": results.notes}
+    rest: dict[str, Any] = {
+        "breakdown": breakdown,
+        "skipped": results.skipped,
+        "notes": results.notes,
+    }
+    alone = results.without_estimates and without_nan([dict(results.without_estimates)])[0]
+    rest |= {"rank_by": results.rank_by, "without_estimates": alone}
     return json.dumps(about | figures(results) | rest, indent=2)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..output.lists import recommendation_batches, with_titles, write_recommendations
 from ..output.writers import WRITERS, Columns
+from ..recommend.lister import RANK_BY
 from ..recommend.records import Recommendation, Term
 from ..runtime.display import printable
 from .output import check_output, emit, output_option
@@ -64,9 +65,10 @@ def predict(
 @_count_option
 @click.option(
     "--rank-by",
-    type=click.Choice(["relevance", "estimate"]),
+    type=click.Choice(RANK_BY),
     default="relevance",
-    help="Relevance is the chance of picking an item times the chance of liking it.",
+    help="Relevance is the chance of picking an item times the chance of liking it. Neighbors is "
+    "the summed similarity by the model's measure.",
 )
 @click.option(
     "--min-ratings",
@@ -120,12 +122,10 @@ def recommend(
         raise click.UsageError(
             "--scheduler needs --all, and -o with a folder for the Parquet files."
         )
-    if n_reasons and (scheduler or rank_by == "estimate"):
-        raise click.UsageError(
-            "--reasons works neither with --scheduler nor with --rank-by estimate."
-        )
+    if n_reasons and (scheduler or rank_by != "relevance"):
+        raise click.UsageError("--reasons needs --rank-by relevance, and no --scheduler.")
     if n_reasons is None:
-        n_reasons = 0 if everyone or output or rank_by == "estimate" else 2
+        n_reasons = 0 if everyone or output or rank_by != "relevance" else 2
     check_output(output, model, history, titles)
     saved = SavedModel(model, titles, **text)
     options: dict[str, Any] = {"rank_by": rank_by, "min_ratings": min_ratings}

@@ -1,12 +1,13 @@
-"""Splitters that build their folds from arrays: at random, and by time."""
+"""Splitters that build their folds from arrays: at random, by time, and thinned."""
 
+import datetime
 import numbers
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from surprise import Dataset, model_selection
+from surprise import Dataset, Trainset, model_selection
 from surprise.utils import get_rng
 
 from ..runtime import checks
@@ -15,7 +16,8 @@ from ..runtime.threads import run_together
 from ._csr import permutation
 from .columns import RatingColumns, threads_for
 from .dataset import columns_of, has_guessed_scale
-from .trainset import ArrayTrainset
+from .times import show_time, to_seconds
+from .trainset import ArrayTrainset, read_trainset
 
 Split = tuple[ArrayTrainset, list[tuple[Any, ...]]]
 
@@ -55,10 +57,28 @@ class TimeSplit:
         n_splits: Cuts those into windows. Each is tested after training on all before it.
         per_user: Holds out each user's own latest ratings, but never their first. One user's
             training ratings may then be later than another's test ratings.
+        at: In place of `test_size`, the time from which on ratings are tested: text such as
+            "2024-01-31", a date, or a number like those of the time column. Without a zone, UTC.
     """
 
+    # For splitters that were pickled without it.
+    at: Any = None
+
     @checks.known_keywords
-    def __init__(self, test_size: float = 0.2, n_splits: int = 1, per_user: bool = False) -> None:
+    def __init__(
+        self,
+        test_size: float | None = None,
+        n_splits: int = 1,
+        per_user: bool = False,
+        *,
+        at: Any = None,
+    ) -> None:
+        if isinstance(test_size, str | datetime.date):
+            raise ValueError(f"test_size must be a number. For a date, give at={test_size!r}.")
+        if at is not None and (test_size is not None or per_user):
+            raise ValueError("at sets the cut, so leave out test_size and per_user.")
+        self.at = at
+        test_size = 0.2 if test_size is None else test_size
         self.test_size: float
         if isinstance(test_size, numbers.Integral):
             self.test_size = checks.whole_number("test_size", test_size, 1)
@@ -69,6 +89,8 @@ class TimeSplit:
         self.per_user = checks.flag("per_user", per_user)
 
     def __repr__(self) -> str:
+        if self.at is not None:
+            return f"TimeSplit(at={self.at!r}, n_splits={self.n_splits})"
         return f"TimeSplit({self.test_size}, n_splits={self.n_splits}, per_user={self.per_user})"
 
     def get_n_folds(self) -> int:
@@ -81,19 +103,20 @@ class TimeSplit:
         times = _required_times(table)
         if not self.per_user and self.test_size >= len(table):
             raise ValueError(f"Cannot test on {self.test_size:,} of {len(table):,} ratings.")
-        windows = self._windows(times, table.users if self.per_user else None)
+        size = self.test_size if self.at is None else _count_from(self.at, table)
+        windows = self._windows(times, table.users if self.per_user else None, size)
         if (n_filled := len(np.unique(windows[windows >= 0]))) < self.n_splits:
             raise ValueError(
                 f"{self!r} leaves {self.n_splits - n_filled} of its test windows empty: "
                 f"{'each user has' if self.per_user else 'there are'} too few ratings with "
-                "different times. Use a larger test_size or fewer splits."
+                "different times. Test on more ratings, or use fewer splits."
             )
         present: Literal["shared", "per user"] = "per user" if self.per_user else "shared"
         for window in range(self.n_splits):
             past, held_out = np.flatnonzero(windows < window), np.flatnonzero(windows == window)
             yield _split(table, data, past, held_out, present)
 
-    def _windows(self, times: Floats, users: Ids | None) -> Ids:
+    def _windows(self, times: Floats, users: Ids | None, size: float) -> Ids:
         """Each rating's test window, or -1. A run of equal times goes where its middle falls."""
         times = np.where(np.isnan(times), -np.inf, times)
         order = np.argsort(times)
@@ -107,12 +130,81 @@ class TimeSplit:
 
         bounds = np.r_[np.flatnonzero(starts_user), len(times)]
         owners = np.cumsum(starts_user[runs]) - 1
-        n_held = self.test_size * (np.diff(bounds)[owners] if self.test_size < 1 else 1)
+        n_held = size * (np.diff(bounds)[owners] if size < 1 else 1)
         past_cut = runs + lengths / 2 - (bounds[owners + 1] - n_held)
         tested = (past_cut >= 0) & ~starts_user[runs]
         windows = np.empty(len(times), np.int32)
         windows[order] = np.where(tested, past_cut * self.n_splits // n_held, -1).repeat(lengths)
         return windows
+
+
+class Thinned:
+    """Another splitter's folds with a random share of their training ratings, to study sparsity.
+
+    The test sets stay whole. With one seed, a smaller share is a part of a larger one.
+
+    Args:
+        cv: Any splitter, or a number of random folds seeded with 0.
+        keep: The share of the training ratings to keep, above 0 and up to 1.
+        random_state: Seeds the choice.
+    """
+
+    @checks.known_keywords
+    def __init__(self, cv: Any, keep: float, random_state: int = 0) -> None:
+        self.cv = KFold(cv, random_state=0) if isinstance(cv, numbers.Integral) else cv
+        if not hasattr(self.cv, "split") or isinstance(cv, str):
+            raise TypeError(f"cv must be a splitter or a number of folds, got {cv!r}.")
+        self.keep = checks.real_number("keep", keep, "above 0 and up to 1", lambda x: 0 < x <= 1)
+        self.random_state = checks.whole_number("random_state", random_state, 0)
+
+    def __repr__(self) -> str:
+        return f"Thinned({self.cv!r}, keep={self.keep}, random_state={self.random_state})"
+
+    def get_n_folds(self) -> int | None:
+        """That of `cv`, if it says."""
+        has_method = hasattr(self.cv, "get_n_folds")
+        return self.cv.get_n_folds() if has_method else getattr(self.cv, "n_splits", None)
+
+    def split(self, data: Dataset) -> Iterator[Split]:
+        """Yields a thinned trainset, with its times, and the whole test set for each fold."""
+        rng = np.random.default_rng(self.random_state)
+        for trainset, testset in self.cv.split(data):
+            yield trainset if self.keep == 1 else _thinned(trainset, self.keep, rng), testset
+
+
+def _thinned(trainset: Trainset, keep: float, rng: np.random.Generator) -> ArrayTrainset:
+    ratings = read_trainset(trainset)
+    rows, times = ratings.by_user, ratings.times
+    # Rounded first, since 0.29 * 100 is a little under 29.
+    n_kept = int(round(keep * rows.n_entries, 6))
+    if not n_kept:
+        raise ValueError(f"keep={keep} leaves none of the {rows.n_entries:,} training ratings.")
+    users = rows.per_entry(np.arange(rows.n_rows, dtype=np.int32))
+    columns = users, rows.indices, rows.data, times.seconds if times else None
+    table = RatingColumns(
+        ratings.users.raw, ratings.items.raw, *columns, time_format=ratings.time_format
+    )
+    kept = rng.permutation(rows.n_entries)[:n_kept]
+    is_shared = times is None or times.shared_present
+    present: Literal["shared", "per user"] = "shared" if is_shared else "per user"
+    thinned = table.trainset(ratings.scale, kept, present, None, ratings.scale_is_guessed)
+    thinned.ratings.users.expect([*ratings.users.raw, *ratings.users.cold])
+    thinned.ratings.items.expect([*ratings.items.raw, *ratings.items.cold])
+    return thinned
+
+
+def _count_from(at: Any, table: RatingColumns) -> int:
+    """`at` is read as the column of times was: in its unit, and its order of day and month."""
+    times, [start] = _required_times(table), to_seconds([at], table.time_format)
+    if np.isnan(start):
+        raise ValueError(f"at must be a date or a time, got {at!r}.")
+    count = int(np.count_nonzero(times >= start))
+    if count in (0, len(times)):
+        raise ValueError(
+            f"No rating is {'before' if count else 'at or after'} {show_time(start)}: they run "
+            f"from {show_time(np.nanmin(times))} to {show_time(np.nanmax(times))}."
+        )
+    return count
 
 
 def _is_share(value: float) -> bool:

@@ -1,5 +1,6 @@
 """`tune`: a grid search on any metric."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from itertools import product
@@ -10,7 +11,7 @@ from surprise import AlgoBase
 from ..algorithms.k_nearest import KNearest
 from ..algorithms.surprise_compat import is_our_class
 from ..runtime import checks
-from .comparison import compare, sweep
+from .comparison import all_skipped, compare, sweep, unused_name
 from .metric_sums import METRICS
 from .results import Comparison, Variant, variant_of
 
@@ -53,7 +54,8 @@ def tune(
         param_grid: The values to try for each option, as for Surprise's `GridSearchCV`; or a list
             of such grids.
         metric: Any metric of `compare`. For one of lists, `top_n` is 10 unless it is given.
-        options: The keywords of `compare`.
+        options: The keywords of `compare`. `baseline` may be a dict of options that picks out one
+            setting, such as `{"k": 40}`.
     """
     if METRICS[checks.one_of("metric", metric, METRICS)].of_lists and options.get("top_n") is None:
         options["top_n"] = _DEFAULT_TOP_N
@@ -71,9 +73,11 @@ def tune(
         grids = [{key: values for key, values in grids[0].items() if key != "k"}]
     settings = _named([setting for grid in grids for setting in _settings(grid)], algo_class)
     algos = {name: _build(algo_class, setting) for name, setting in settings.items()}
+    if isinstance(options.get("baseline"), Mapping):
+        options["baseline"] = _setting_with(options["baseline"], settings, ks)
     found = sweep(algos, data, ks, cv, **options) if ks else compare(algos, data, cv, **options)
     if not found:
-        raise MemoryError("Every setting was skipped.")
+        raise all_skipped(found, "setting")
 
     tuning = Tuning(found)
     vars(tuning).update(vars(found), metric=metric)
@@ -83,7 +87,13 @@ def tune(
     best = found.best(metric)
     tuning.best_params, tuning.best_score = tuning.params[variant_of(best)], best[metric]
     tuning.best_estimator = _build(algo_class, tuning.best_params)
-    tuning.notes = [*found.notes, f"Best by {metric}: {tuning.best_params}"]
+    rivals = found.differences if found.from_best is None else found.from_best
+    doubt = ""
+    if any(row["metric"] == metric and math.isnan(row["low"]) for row in rivals):
+        doubt = ", but from too few users to trust"
+        advice = [note for note in found.notes if "too few users" in note]
+        checks.warn(" ".join([f"The best setting by {metric} may be chance.", *advice]))
+    tuning.notes = [*found.notes, f"Best by {metric}{doubt}: {tuning.best_params}"]
     return tuning
 
 
@@ -118,17 +128,41 @@ def _settings(grid: Grid) -> list[Setting]:
 def _named(settings: list[Setting], algo_class: Any) -> dict[str, Setting]:
     """Each setting under the options in which it differs from another."""
     spelt = [_spelt(setting) for setting in settings]
-    counts = Counter(option for options in spelt for option in set(options))
-    named = {}
+    counts = Counter(option for options in spelt for option in options)
+    # A key is shown with its parents only if it occurs under several.
+    keys = Counter(path[-1] for path in {path for path, _ in counts})
+    named: dict[str, Setting] = {}
     for setting, options in zip(settings, spelt, strict=True):
-        name = ", ".join(option for option in options if counts[option] < len(settings))
-        named[name or getattr(algo_class, "__name__", "default")] = setting
+        name = ", ".join(
+            f"{'.'.join(path) if keys[path[-1]] > 1 else path[-1]}={value}"
+            for path, value in options
+            if counts[path, value] < len(settings)
+        )
+        # Different values can print alike, as two lambdas or two long arrays do.
+        named[unused_name(name or getattr(algo_class, "__name__", "default"), named)] = setting
     return named
 
 
-def _spelt(setting: Mapping[str, Any]) -> list[str]:
-    return [
-        option
-        for key, value in setting.items()
-        for option in (_spelt(value) if isinstance(value, Mapping) else [f"{key}={value}"])
+def _spelt(setting: Grid, parents: tuple[str, ...] = ()) -> list[tuple[tuple[str, ...], str]]:
+    """Each option's path of keys, and its value as text."""
+    options = []
+    for key, value in setting.items():
+        path = (*parents, str(key))
+        if isinstance(value, Mapping):
+            options += _spelt(value, path)
+        else:
+            options.append((path, getattr(value, "__name__", None) or str(value)))
+    return options
+
+
+def _setting_with(wanted: Grid, settings: dict[str, Setting], ks: list[int] | None) -> Variant:
+    """The one variant that has those options."""
+    matches = [
+        (name, k)
+        for name, setting in settings.items()
+        for k in (dict.fromkeys(ks) if ks else [None])
+        if set(_spelt(wanted)) <= set(_spelt(({"k": k} if ks else {}) | setting))
     ]
+    if len(matches) != 1:
+        raise ValueError(f"baseline must pick out one setting, but {wanted} fits {len(matches)}.")
+    return matches[0]

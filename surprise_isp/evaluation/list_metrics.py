@@ -1,20 +1,21 @@
 """The metrics of top-N lists, and the users whom they are taken over."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Set
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.ids import RawId
+from ..data._csr import CSR
+from ..data.ids import IdMap, RawId, as_list
 from ..recommend.ndcg import RelevantItems, ndcg
 from ..recommend.records import Recommendation
 from ..runtime.arrays import Flags, Ids
 from .held_out import HeldOut
 from .metric_sums import Parts, Sums, add_up
 
-# By user, the items or the `Recommendation`s, best first.
-UserLists = Mapping[RawId, Sequence[Any]] | Iterable[tuple[RawId, Sequence[Any]]]
+# By user, best first: items, `Recommendation`s or (item, score) pairs. Or a frame of lists.
+UserLists = Mapping[RawId, Iterable[Any]] | Iterable[tuple[RawId, Iterable[Any]]]
 
 
 class Lists(NamedTuple):
@@ -29,13 +30,16 @@ class Lists(NamedTuple):
     @classmethod
     def read(cls, lists: UserLists, held_out: HeldOut, n: int) -> "Lists":
         by_user = {}
-        for user, entries in lists.items() if isinstance(lists, Mapping) else lists:
-            listed = [e.item if isinstance(e, Recommendation) else e for e in entries[:n]]
+        has_tuples = any(isinstance(item, tuple) for item in held_out.item_ids.raw)
+        for user, entries in _by_user(lists):
+            listed = _first_items(user, entries, n, held_out.item_ids if has_tuples else None)
             if len(set(listed)) < len(listed):
                 raise ValueError(f"The list of user {user!r} repeats an item.")
             by_user[user] = listed
         users = held_out.user_ids.inner(list(by_user))
-        inner = held_out.item_ids.inner(list(chain.from_iterable(by_user.values())))
+        every = list(chain.from_iterable(by_user.values()))
+        inner = held_out.item_ids.inner(every)
+        _check_items(every, inner, held_out)
         users[users < 0], inner[inner < 0] = len(held_out.user_ids), len(held_out.item_ids)
         lengths = np.fromiter(map(len, by_user.values()), np.int64, len(by_user))
         items = np.full((len(users), lengths.max(initial=0)), -1, np.int32)
@@ -47,6 +51,53 @@ class Lists(NamedTuple):
         return Lists(self.users[rows], self.items[rows])
 
 
+def _by_user(lists: UserLists) -> Iterable[tuple[RawId, Any]]:
+    if not hasattr(lists, "columns"):
+        return lists.items() if hasattr(lists, "items") else lists
+    frame: Any = lists
+    names = list(getattr(frame, "column_names", frame.columns))
+    if not {"user", "item"} <= set(names):
+        raise ValueError(f'A frame of lists needs the columns "user" and "item", but has {names}.')
+    users, items = as_list("user", frame["user"]), as_list("item", frame["item"])
+    order = np.arange(len(users))
+    if key := next((name for name in ("rank", "score") if name in names), None):
+        values = np.array(as_list(key, frame[key]), np.float64)
+        order = np.argsort(values if key == "rank" else -values, kind="stable")
+    by_user: dict[RawId, list[RawId]] = {}
+    for row in order.tolist():
+        by_user.setdefault(users[row], []).append(items[row])
+    return by_user.items()
+
+
+def _first_items(user: RawId, entries: Any, n: int, tuple_ids: IdMap | None) -> list[RawId]:
+    """`tuple_ids` is given if a tuple may be an item's id rather than an (item, score) pair."""
+    if isinstance(entries, Mapping):
+        return sorted(entries, key=entries.__getitem__, reverse=True)[:n]
+    if isinstance(entries, Set):
+        raise TypeError(f"The list of user {user!r} is a set, which has no order.")
+    items = []
+    for entry in as_list(f"The list of user {user!r}", entries)[:n]:
+        is_id = isinstance(entry, tuple) and tuple_ids and entry[:] in tuple_ids.inner_of
+        if isinstance(entry, tuple | list) and not is_id:
+            if len(entry) != 2 and not isinstance(entry, Recommendation):
+                raise TypeError(f"A list must hold items or (item, score) pairs, got {entry!r}.")
+            entry = entry[0]
+        items.append(entry)
+    return items
+
+
+def _check_items(listed: list[RawId], inner: Ids, held_out: HeldOut) -> None:
+    """Ids that can never match would score 0 without a word."""
+    unknown = [listed[place] for place in np.flatnonzero(inner < 0)[:100].tolist()]
+    if hint := held_out.item_ids.type_hint(unknown):
+        raise ValueError(f"The lists' item ids are of another type than the trainset's.{hint}")
+    if unknown and (inner < 0).all():
+        raise ValueError(
+            f"None of the listed items is in the trainset, such as {unknown[0]!r}. Lists must hold "
+            f"raw ids, such as {held_out.item_ids.raw[0]!r}, or (item, score) pairs."
+        )
+
+
 class Relevance:
     """The relevant items among some of the held-out rows, which lists should find."""
 
@@ -55,6 +106,12 @@ class Relevance:
         self._bundles = held_out.user_bundles
         self._items = RelevantItems(held_out.users[rows], held_out.items[rows], len(self._bundles))
         self.users: Flags = self._items.counts > 0
+
+    def share_among(self, ratings: CSR) -> float:
+        """Of the relevant pairs, the share that those rows of users hold."""
+        users = ratings.per_entry(np.arange(ratings.n_rows))
+        found = np.count_nonzero(self._items.contains(users, ratings.indices))
+        return float(found / max(1, self._items.counts.sum()))
 
     def sums(self, lists: Lists, n: int) -> Sums:
         """Over the users who have a relevant item. One without a list scores 0."""
@@ -84,6 +141,19 @@ def novelty(lists: Lists, held_out: HeldOut) -> Sums:
     return add_up({"novelty": (totals, listed.sum(axis=1))}, bundles)
 
 
+class Leak(NamedTuple):
+    """Relevant test ratings that are in the trainset too."""
+
+    share: float
+
+    @property
+    def message(self) -> str:
+        return (
+            f"{100 * self.share:.3g}% of the relevant test ratings are in the trainset too. Lists "
+            "leave out what a user has rated, so those count as misses. Test on held-out ratings."
+        )
+
+
 class Audience:
     """The trainset's users and, with `new_users`, the others who have a relevant item.
 
@@ -108,6 +178,10 @@ class Audience:
             "n_list_users": int(self.relevance.users.sum()),
             "n_fallback_users": int(self.fallback_users.sum()),
         }
+
+    def leak(self) -> Leak | None:
+        share = self.relevance.share_among(self._held_out.training.by_user)
+        return Leak(share) if share else None
 
     def score(self, lists: Lists, n: int) -> tuple[Sums, dict[str, float]]:
         """The metrics that are sums over users, and the other figures."""

@@ -16,6 +16,12 @@ class Metric(NamedTuple):
     of_lists: bool = False
     # Whether it is the square root of a mean.
     root: bool = False
+    # Whether it only describes the lists. Random ones would have the highest novelty.
+    descriptive: bool = False
+
+    def can_be_best(self, value: float) -> bool:
+        """A score of 0 is never the best, even where nothing is higher."""
+        return not self.descriptive and (self.lower_is_better or value > 0)
 
 
 METRICS = {
@@ -32,7 +38,7 @@ METRICS = {
     "precision_at_n": Metric("Precision@n", of_lists=True),
     "recall_at_n": Metric("Recall@n", of_lists=True),
     "coverage": Metric("Coverage", of_lists=True),
-    "novelty": Metric("Novelty", of_lists=True),
+    "novelty": Metric("Novelty", of_lists=True, descriptive=True),
     "fit_time": Metric("Fit (s)", lower_is_better=True),
     "test_time": Metric("Test (s)", lower_is_better=True),
     "time": Metric("Time (s)", lower_is_better=True),
@@ -69,7 +75,10 @@ def ratio(name: str, numerator: Floats, denominator: Floats, if_empty: float) ->
 
 
 def figures(sums: Sums, if_empty: float = 0.0) -> dict[str, float]:
-    return {
-        name: float(ratio(name, numerators.sum(), denominators.sum(), if_empty))
-        for name, (numerators, denominators) in sums.items()
-    }
+    """`if_empty` is a score with nothing to count. An error or a novelty of nothing is NaN."""
+    found = {}
+    for name, (numerators, denominators) in sums.items():
+        is_score = not (METRICS[name].lower_is_better or METRICS[name].descriptive)
+        empty = if_empty if is_score else np.nan
+        found[name] = float(ratio(name, numerators.sum(), denominators.sum(), empty))
+    return found

@@ -1,7 +1,8 @@
 """Metrics against k."""
 
+import math
+import textwrap
 from collections.abc import Sequence
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,16 @@ from ..runtime import checks
 from ..runtime.display import printable
 from ..runtime.files import StrPath, replacing
 from .metric_sums import METRICS
-from .results import Comparison
+from .results import Comparison, Record
 
 _PER_ROW = 3
+_RATING_METRICS = ("mae", "rmse", "f1", "rsp", "rpp")
+# Matplotlib's ten colours, and two more. The three cycles come round together only after 156
+# series, and the last two tell series apart in print too.
+_COLOURS = [f"C{n}" for n in range(10)] + ["black", "navy"]
+_MARKERS, _DASHES = "osv^D<>PX*hpd", ("-", "-", "-.", "-.")
+_LEVEL_DASHES = ("--", ":")
+_MOST_MARKERS, _NAME_WIDTH = 10, 40
 
 
 def plot_format(path: StrPath) -> str:
@@ -31,7 +39,7 @@ def _figure_class() -> Any:
 def plot_sweep(
     results: Comparison,
     path: StrPath | None = None,
-    metrics: Sequence[str] = ("mae", "rmse", "f1", "rsp", "rpp"),
+    metrics: Sequence[str] | None = None,
     title: str = "",
 ) -> Any:
     """A matplotlib figure with a panel per metric. An algorithm without k is a dashed level.
@@ -39,37 +47,68 @@ def plot_sweep(
     Args:
         results: What `sweep` returned.
         path: A .png, .svg or .pdf file to write the figure to.
-        metrics: The keys of the metrics to draw.
+        metrics: The keys of the metrics to draw; by default MAE, RMSE, F1, RSP, RPP and any nDCG.
         title: Goes above the figure.
     """
     summaries = results.summary()
+    if metrics is None:
+        metrics = [*_RATING_METRICS, *["ndcg"] * any("ndcg" in each for each in summaries)]
+    metrics = [metrics] if isinstance(metrics, str) else metrics
     for metric in metrics:
         checks.one_of("metric", metric, {name for summary in summaries for name in summary})
-    n_rows = len(metrics) // _PER_ROW + 1
-    figure = _figure_class()(figsize=(4 * _PER_ROW, 3.1 * n_rows), layout="constrained")
-    panels = list(figure.subplots(n_rows, _PER_ROW, squeeze=False).flat)
-    names = list(dict.fromkeys(summary["algorithm"] for summary in summaries))
-    lines = {}
-    for metric, panel in zip(metrics, panels, strict=False):
-        for place, (name, marker) in enumerate(zip(names, cycle("osv^D<>PX*h"))):
-            own = [summary for summary in summaries if summary["algorithm"] == name]
-            ks, values = [s["k"] for s in own], [s.get(metric, float("nan")) for s in own]
-            if ks == [None]:
-                lines[name] = panel.axhline(values[0], color=f"C{place}", linestyle="--")
-            else:
-                [lines[name]] = panel.plot(
-                    ks, values, color=f"C{place}", marker=marker, markersize=4
-                )
-        panel.set(xlabel="k", title=METRICS[metric].label if metric in METRICS else metric)
+    series: dict[Any, list[Record]] = {}
+    for summary in summaries:
+        series.setdefault(summary["algorithm"], []).append(summary)
+    if not metrics or not series:
+        raise ValueError("There is nothing to draw: give results, and at least one metric.")
+    n_rows = math.ceil(len(metrics) / _PER_ROW)
+    n_columns = math.ceil(len(metrics) / n_rows)
+    # Lines need more height to stay apart as they grow in number.
+    height = n_rows * min(4.5, 2.8 + 0.1 * len(series))
+    figure = _figure_class()(figsize=(4.2 * n_columns, height), layout="constrained")
+    for place, metric in enumerate(metrics, 1):
+        panel = figure.add_subplot(n_rows, n_columns, place)
+        lines = [_draw(panel, own, metric, n) for n, own in enumerate(series.values())]
+        label = results.label(metric) if metric in METRICS else metric
+        if results.rank_by and metric in METRICS and METRICS[metric].of_lists:
+            label += f", by {results.rank_by}"
+        if metric == "ndcg" and results.without_estimates:
+            _draw_list_model(panel, results.without_estimates[metric])
+        panel.set(xlabel="k", title=label)
+        panel.locator_params("x", integer=True)
         panel.grid(alpha=0.3)
-    for panel in panels[len(metrics) :]:
-        panel.set_axis_off()
-    legend = panels[len(metrics)].legend(lines.values(), ["-"] * len(lines), loc="center")
-    # Names stay text: no maths between dollar signs, and no label hidden by a leading underscore.
-    for label, name in zip(legend.get_texts(), lines, strict=True):
-        label.set(text=printable(str(name)), parse_math=False)
+    _add_legend(figure, lines, list(series))
     figure.suptitle(printable(title), parse_math=False)
     if path is not None:
         with replacing(path) as file:
             figure.savefig(file, format=plot_format(path), dpi=100)
     return figure
+
+
+def _draw(panel: Any, summaries: list[Record], metric: str, place: int) -> Any:
+    ks, values = [s["k"] for s in summaries], [s.get(metric, math.nan) for s in summaries]
+    colour = _COLOURS[place % len(_COLOURS)]
+    if ks == [None]:
+        dashes = _LEVEL_DASHES[place // len(_COLOURS) % len(_LEVEL_DASHES)]
+        return panel.axhline(values[0], color=colour, linestyle=dashes)
+    # Hollow and staggered, so that a marker does not hide those of a line just under it.
+    step = math.ceil(len(ks) / _MOST_MARKERS)
+    marks = {"marker": _MARKERS[place % len(_MARKERS)], "markevery": (place % step, step)}
+    style = {"color": colour, "linestyle": _DASHES[place % len(_DASHES)], "linewidth": 1.2}
+    return panel.plot(ks, values, markersize=5, markerfacecolor="none", **marks, **style)[0]
+
+
+def _draw_list_model(panel: Any, value: float) -> None:
+    panel.axhline(value, color="dimgray", linestyle=":")
+    where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+    panel.annotate("no estimates", (0.02, value), (0, 3), color="dimgray", **where)
+
+
+def _add_legend(figure: Any, lines: list[Any], names: list[Any]) -> None:
+    """To the right of the panels. The figure grows by its size, so that they keep theirs."""
+    legend = figure.legend(lines, ["-"] * len(lines), loc="outside right center", handlelength=3)
+    # Names stay text: no maths between dollar signs, and no label hidden by a leading underscore.
+    for label, name in zip(legend.get_texts(), names, strict=True):
+        label.set(text=textwrap.fill(printable(str(name)), _NAME_WIDTH), parse_math=False)
+    width, height = legend.get_window_extent().size / figure.dpi
+    figure.set_size_inches(figure.get_figwidth() + width, max(figure.get_figheight(), height + 1))

@@ -1,7 +1,7 @@
 """The results of a comparison, and their tables."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..runtime import checks
 from ..runtime.display import DisplayTable, html_page, text_page
+from ..runtime.markup import latex_table, markdown_table
 from ..runtime.optional import import_pandas
 from .metric_sums import METRICS
 
@@ -31,20 +32,24 @@ def number(metric: str, value: float, sign: str = "") -> str:
 class Differences(list[Record]):
     """One dict per metric, algorithm and k. It prints as a table.
 
-    `difference` is the algorithm's figure minus that of `best` at `best_k`, and `low` to `high` is
-    its 95% interval, or NaN for too few users. It is `distinguishable` if that leaves out 0.
+    `difference` is the algorithm's figure minus that of `best` at `best_k` or, if a baseline was
+    chosen, of `baseline` at `baseline_k`. `low` to `high` is its 95% interval, and `p_value` is
+    two-sided. `p_holm` allows for the number of comparisons in that metric, and the row is
+    `distinguishable` if it is below 0.05. With too few users, those four are NaN.
     """
 
     def _table(self) -> DisplayTable:
-        header = ["Metric", "Algorithm", "k", "Minus the best", "95% from", "to", "Distinguishable"]
+        role = "baseline" if self and "baseline" in self[0] else "best"
+        header = ["Metric", "Algorithm", "k", f"Minus the {role}", "95% from", "to", "p", "Holm p"]
         rows = []
         for row in self:
             cells = [number(row["metric"], row[key], "+") for key in ("difference", "low", "high")]
-            cells.append("yes" if row["distinguishable"] else "no")
-            if is_best(row):
-                cells = ["best", "", "", ""]
+            cells += [_p_value(row.get(key, math.nan)) for key in ("p_value", "p_holm")]
+            cells.append("yes" if row["distinguishable"] else "?" if _is_untested(row) else "no")
+            if _is_reference(row):
+                cells = [role, *[""] * 5]
             rows.append([METRICS[row["metric"]].label, row["algorithm"], row["k"] or "-", *cells])
-        return DisplayTable(header, rows, n_text=2)
+        return DisplayTable([*header, "Distinguishable"], rows, n_text=2)
 
     def __str__(self) -> str:
         return self._table().text()
@@ -53,16 +58,33 @@ class Differences(list[Record]):
         return self._table().html()
 
 
-def is_best(difference: Record) -> bool:
-    return variant_of(difference) == (difference["best"], difference["best_k"])
+def _p_value(value: float) -> str:
+    return "<0.0001" if value < 1e-4 else number("p", value)
+
+
+def _is_reference(difference: Record) -> bool:
+    role = "baseline" if "baseline" in difference else "best"
+    return variant_of(difference) == (difference[role], difference[f"{role}_k"])
+
+
+def _is_untested(difference: Record) -> bool:
+    return math.isnan(difference["low"])
 
 
 _KEYS = ("algorithm", "k", "fold")
 _RATING_COLUMNS = ("mae", "rmse", "f1", "rsp", "rpp", "time")
 _LIST_COLUMNS = ("ndcg", "precision_at_n", "recall_at_n", "coverage", "novelty")
 _GROUP_COLUMNS = ("mae", "rmse", "rsp", "ndcg", "recall_at_n")
-_INTERVAL = ("difference", "low", "high", "distinguishable")
-_LEGEND = "* best   ~ not distinguishable from the best (95% interval, by resampling users)"
+_PAPER_COLUMNS = ("mae", "rmse", "f1", "ndcg", "precision_at_n", "recall_at_n")
+_TEST = ("difference", "low", "high", "p_value", "p_holm", "distinguishable")
+_NEAR_BEST = "not distinguishable from the best (bootstrap over users, Holm's correction, 5% level)"
+_LIST_METHODS = {
+    "relevance": "one list model for all, which each algorithm's estimates only adjust",
+    "estimate": "each algorithm's estimates alone",
+    "neighbors": "each measure's summed similarities, over the k nearest",
+}
+
+Page = list[DisplayTable | str]
 
 
 class Comparison(list[Record]):
@@ -70,16 +92,27 @@ class Comparison(list[Record]):
 
     Attributes:
         skipped: The reason for each algorithm that was left out.
-        differences: Each algorithm's difference from the best in each metric, with its interval.
+        differences: Each algorithm's difference from the best, or from the chosen baseline, in
+            each metric, with its interval and p-value.
         breakdown: On request, a `Comparison` for each group of test ratings that has any. The key
             is "user" or "item", and whether that had "none", "few" or "many" training ratings.
-        notes: The sentences under the table.
+        rank_by: How the lists were made, or None if there are none.
+        without_estimates: With `rank_by="relevance"`, the list metrics of the list model when
+            every estimate is the global mean. A row's own part is its distance from these.
+        notes: The sentences that go with the tables.
     """
 
-    # For results that were pickled without them.
+    # Defaults, also for results that were pickled without them.
     differences: Sequence[Record] = ()
     breakdown: Mapping[Group, "Comparison"] = MappingProxyType({})
+    rank_by: str | None = None
+    top_n: int | None = None
+    without_estimates: Mapping[str, float] | None = None
     notes: Sequence[str] = ()
+    # The notes that stand right under the table of "ratings" or of "lists".
+    captions: Mapping[str, str] = MappingProxyType({})
+    # What the marks come from, if `differences` are from a baseline.
+    from_best: Sequence[Record] | None = None
 
     def __init__(self, records: Iterable[Record] = (), skipped: dict[str, str] | None = None):
         super().__init__(records)
@@ -102,18 +135,14 @@ class Comparison(list[Record]):
     def best(self, metric: str = "rmse") -> Record:
         """The summary of the algorithm and k that did best in that metric; the first, of equals."""
         choose = min if METRICS[checks.one_of("metric", metric, METRICS)].lower_is_better else max
-        # The differences know that an error of 0 over no predictions is not a good one.
-        leaders = [variant_of(d) for d in self.differences if d["metric"] == metric and is_best(d)]
-        summaries = [
-            summary
-            for summary in self.summary()
-            if not math.isnan(summary.get(metric, math.nan))
-            and (not leaders or variant_of(summary) in leaders)
-        ]
+        summaries = [each for each in self.summary() if not math.isnan(each.get(metric, math.nan))]
         if not summaries:
             hint = " It needs top_n." if METRICS[metric].of_lists else ""
             raise ValueError(f"No algorithm has a value for {metric}.{hint}")
-        return choose(summaries, key=lambda summary: summary[metric])
+        best = choose(summaries, key=lambda summary: summary[metric])
+        if best[metric] == 0 and choose is max:
+            checks.warn(f"Every algorithm has a {metric} of 0, so none is best; this is the first.")
+        return best
 
     def to_frame(self) -> Any:
         """A pandas frame with a row per algorithm, k and metric; with a breakdown, per group."""
@@ -124,13 +153,62 @@ class Comparison(list[Record]):
             for row in results._tidy_rows()
         ]
         groups = ["side", "training_ratings"] if self.breakdown else []
-        columns = [*groups, "algorithm", "k", "metric", "mean", "std", *_INTERVAL]
-        types = dict.fromkeys(["mean", "std", *_INTERVAL], "float64")
+        columns = [*groups, "algorithm", "k", "metric", "mean", "std", *_TEST]
+        types = dict.fromkeys(["mean", "std", *_TEST], "float64")
         frame = pandas.DataFrame(rows, columns=columns)
         return frame.astype(types | {"k": "Int64", "distinguishable": "boolean"})
 
+    def to_latex(self, metrics: Sequence[str] | None = None) -> str:
+        """The means as a `tabular` for the booktabs package. It needs the "tables" extra.
+
+        The best figure in a column is bold, and those not distinguishable from it have a dagger.
+        The notes follow as comments, for your caption.
+
+        Args:
+            metrics: The keys of the columns; by default the errors, F1 and the lists' accuracy.
+        """
+        table, notes = self._for_print(metrics, r"\textbf{{{}}}", r"{}$^\dagger$")
+        return latex_table(table, notes)
+
+    def to_markdown(self, metrics: Sequence[str] | None = None) -> str:
+        """What `to_latex` gives, as a Markdown table with the notes under it."""
+        return markdown_table(*self._for_print(metrics, "**{}**", "{}†"))
+
+    def _for_print(
+        self, metrics: Sequence[str] | None, best: str, near_best: str
+    ) -> tuple[DisplayTable, list[str]]:
+        shown = self._present(_PAPER_COLUMNS) if metrics is None else self._checked(metrics)
+        marks, styles = self._marks(), {"*": best, "~": near_best}
+        rows = [
+            [summary["algorithm"], summary["k"] or "-"]
+            + [
+                styles.get(marks.get((variant_of(summary), metric), ""), "{}").format(
+                    number(metric, summary[metric])
+                )
+                for metric in shown
+            ]
+            for summary in self.summary()
+        ]
+        used = {mark for (_, metric), mark in marks.items() if metric in shown}
+        notes = [f"Bold is best; † is {_NEAR_BEST}."] if "~" in used else []
+        if "?" in used:
+            notes.append("Some figures rest on too few users to be tested against the best.")
+        if self.rank_by and any(METRICS[metric].of_lists for metric in shown):
+            notes.append(self._list_heading())
+        header = ["Algorithm", "k", *map(self.label, shown)]
+        return DisplayTable(header, rows), [*notes, *self.notes]
+
+    def _checked(self, metrics: Sequence[str] | str) -> list[str]:
+        """Raises unless these results have each of the metrics."""
+        wanted = [metrics] if isinstance(metrics, str) else metrics
+        return [checks.one_of("metric", each, self._present(list(METRICS))) for each in wanted]
+
+    def label(self, metric: str) -> str:
+        return METRICS[metric].label.replace("@n", f"@{self.top_n or 'n'}")
+
     def _tidy_rows(self) -> list[Record]:
-        differences, several = self._differences_by_cell(), self._has_several_folds()
+        differences = {(variant_of(row), row["metric"]): row for row in self.differences}
+        several = self._has_several_folds()
         return [
             {
                 **{"algorithm": summary["algorithm"], "k": summary["k"], "metric": metric},
@@ -142,25 +220,31 @@ class Comparison(list[Record]):
             if metric in summary
         ]
 
-    def _differences_by_cell(self) -> dict[tuple[Variant, str], Record]:
-        return {(variant_of(row), row["metric"]): row for row in self.differences}
-
     def _has_several_folds(self) -> bool:
         return len({record.get("fold") for record in self}) > 1
 
-    def _is_marked(self) -> bool:
-        return not all(map(is_best, self.differences))
+    def _marks(self) -> dict[tuple[Variant, str], str]:
+        """By variant and metric. A figure without one is worse, or has no rival."""
+        rows = self.differences if self.from_best is None else self.from_best
+        if len(set(map(variant_of, self))) < 2:
+            return {}
+        return {
+            (variant_of(row), row["metric"]): (
+                "*" if row["difference"] == 0 else "?" if _is_untested(row) else "~"
+            )
+            for row in rows
+            if not row["distinguishable"]
+        }
 
     def _rows(self, metrics: Sequence[str]) -> list[list[Any]]:
-        differences = self._differences_by_cell() if self._is_marked() else {}
-        several = self._has_several_folds()
+        marks, several = self._marks(), self._has_several_folds()
 
         def cell(summary: Record, metric: str) -> str:
             text = number(metric, summary.get(metric, math.nan))
             if several and text != "-" and metric != "time":
                 spread = f"{summary[f'{metric}_std']:.{0 if metric == 'novelty' else 3}f}"
                 text += f" ({spread})".replace("(0.", "(.")
-            return text + _mark(differences.get((variant_of(summary), metric)))
+            return text + marks.get((variant_of(summary), metric), " ")
 
         return [
             [summary["algorithm"], summary["k"] or "-", *(cell(summary, m) for m in metrics)]
@@ -170,12 +254,35 @@ class Comparison(list[Record]):
     def _present(self, metrics: Sequence[str]) -> list[str]:
         return [metric for metric in metrics if any(metric in record for record in self)]
 
-    def _page(self) -> list[DisplayTable | str]:
-        page: list[DisplayTable | str] = [
-            DisplayTable(["Algorithm", "k", *_labels(shown)], self._rows(shown))
-            for shown in map(self._present, (_RATING_COLUMNS, _LIST_COLUMNS))
-            if shown
-        ]
+    def _labels(self, metrics: Sequence[str]) -> list[str]:
+        # The space stands over the marks.
+        return [f"{self.label(metric)} " for metric in metrics]
+
+    def _list_heading(self) -> str:
+        return f'Lists by rank_by="{self.rank_by}": {_LIST_METHODS[str(self.rank_by)]}.'
+
+    def _sections(self) -> Iterator[Page]:
+        for name, columns in (("ratings", _RATING_COLUMNS), ("lists", _LIST_COLUMNS)):
+            if name == "lists" and self.rank_by:
+                yield [self._list_heading()]
+            if shown := self._present(columns):
+                table = DisplayTable(["Algorithm", "k", *self._labels(shown)], self._rows(shown))
+                yield [table, self.captions[name]] if name in self.captions else [table]
+        yield list(self._breakdown_tables())
+        if self.from_best is not None:
+            shown = [*_RATING_COLUMNS, *_LIST_COLUMNS]
+            yield [Differences(d for d in self.differences if d["metric"] in shown)._table()]
+        parts = [(self, _RATING_COLUMNS + _LIST_COLUMNS)]
+        marks = {
+            mark
+            for part, columns in [*parts, *((p, _GROUP_COLUMNS) for p in self.breakdown.values())]
+            for (_, metric), mark in part._marks().items()
+            if metric in columns
+        }
+        legend = [f"* best   ~ {_NEAR_BEST}" + "   ? too few users" * ("?" in marks)] * bool(marks)
+        yield [*legend, *(note for note in self.notes if note not in self.captions.values())]
+
+    def _breakdown_tables(self) -> Iterator[DisplayTable]:
         shown = self._present(_GROUP_COLUMNS)
         for side in dict.fromkeys(side for side, _ in self.breakdown):
             rows = [
@@ -184,28 +291,11 @@ class Comparison(list[Record]):
                 if own_side == side
                 for row in results._rows(shown)
             ]
-            header = [f"{side.title()}'s ratings", "Algorithm", "k", "Tested", *_labels(shown)]
-            page.append(DisplayTable(header, rows, n_text=2))
-        if self._is_marked():
-            judged = (row for each in (self, *self.breakdown.values()) for row in each.differences)
-            page.append(_LEGEND + "   ? too few users" * any(math.isnan(r["low"]) for r in judged))
-        return [*page, *self.notes]
+            header = [f"{side.title()}'s ratings", "Algorithm", "k", "Tested"]
+            yield DisplayTable([*header, *self._labels(shown)], rows, n_text=2)
 
     def __str__(self) -> str:
-        return text_page(self._page())
+        return "\n\n".join(filter(None, map(text_page, self._sections())))
 
     def _repr_html_(self) -> str:
-        return html_page(self._page())
-
-
-def _labels(metrics: Sequence[str]) -> list[str]:
-    # The space stands over the marks.
-    return [f"{METRICS[metric].label} " for metric in metrics]
-
-
-def _mark(difference: Record | None) -> str:
-    if difference is None or difference["distinguishable"]:
-        return " "
-    if math.isnan(difference["low"]):
-        return "?"
-    return "*" if difference["difference"] == 0 else "~"
+        return "\n".join(filter(None, map(html_page, self._sections())))

@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -12,13 +13,20 @@ import numpy as np
 from surprise import AlgoBase, Prediction, SlopeOne, SVDpp, Trainset
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
+from ..algorithms.base import Recommender
 from ..algorithms.k_nearest import KNearest, test_by_assigning_k
-from ..algorithms.wrapper import WithLists
+from ..algorithms.popular import MostPopular
+from ..algorithms.predicting import DivergedError, estimates_by_predict
+from ..algorithms.wrapper import CACHE_BYTES, WithLists
 from ..data._objects import same_pairs
 from ..data.ratings import Ratings
 from ..data.trainset import ArrayTrainset, read_trainset
+from ..recommend.lister import Lister
 from ..recommend.methods import ListMethods
-from ..runtime.arrays import Flags, Ids
+from ..recommend.models import ListModels
+from ..recommend.ranking import Estimator, Ranker
+from ..runtime._cache import CacheBudget
+from ..runtime.arrays import Flags, Floats, Ids
 from ..runtime.lazy import lazy, without_lazy
 from ..runtime.memory import require_memory
 from .held_out import HeldOut, Training
@@ -37,6 +45,7 @@ class Scoring:
     top_n: int | None
     new_users: bool
     few: int
+    rank_by: str
 
     @property
     def group_names(self) -> list[Group]:
@@ -82,16 +91,17 @@ class Fold:
 
     def trainset_for(self, algo: AlgoBase) -> Trainset:
         """In the form that the algorithm reads, so that making the fold is not in its time."""
-        if isinstance(unwrapped(algo), ListMethods):
-            return copy.copy(self._on_arrays)
-        return copy.copy(self._on_both if isinstance(algo, WithLists) else self._on_lists)
+        return copy.copy(self._on_arrays if isinstance(algo, Recommender) else self._on_lists)
+
+    @lazy
+    def _ratings(self) -> Ratings:
+        return read_trainset(self.trainset)
 
     @lazy
     def _on_arrays(self) -> Trainset:
         """A user's subclass may hold more than ratings, so it stays as it is."""
-        if type(self.trainset) is Trainset:
-            return ArrayTrainset(read_trainset(self.trainset))
-        return self.trainset
+        is_plain = type(self.trainset) in (Trainset, ArrayTrainset)
+        return ArrayTrainset(self._ratings) if is_plain else self.trainset
 
     @lazy
     def _on_lists(self) -> Trainset:
@@ -100,65 +110,88 @@ class Fold:
         return trainset
 
     @lazy
-    def _on_both(self) -> Trainset:
-        if type(self._on_arrays) is ArrayTrainset:
-            ratings = read_trainset(self._on_arrays)
-            # Arrays have merged any repeats, which Surprise's algorithms must still see.
-            if ratings.by_user.n_entries == self.trainset.n_ratings:
-                return _WithBuiltLists(ratings, self._on_lists)
-        return self._on_lists
+    def _ranker(self) -> Ranker:
+        return Ranker(self._ratings, ListModels(self._ratings, {}, CacheBudget(CACHE_BYTES)))
+
+    def lister(self, algo: AlgoBase | None, n_threads: int | None) -> Lister:
+        """The fold's one list model, which learns nothing of an algorithm but its estimates.
+
+        Without an algorithm, every estimate is the global mean.
+        """
+        ratings = self._ratings
+        estimate: Estimator
+        if algo is None:
+            estimate = partial(_constant, ratings.mean)
+        elif isinstance(algo, Recommender) and algo.lister().ranker.ratings is ratings:
+            estimate = algo.lister().estimate
+        else:
+            estimate = partial(estimates_by_predict, algo, ratings)
+        return Lister(self._ranker, estimate, lambda _: estimate, ratings.scale, n_threads)
 
 
-class _WithBuiltLists(ArrayTrainset):
-    """Until `ur` or `ir` is read, models take its arrays, and so share what is built from them."""
-
-    def __init__(self, ratings: Ratings, on_lists: Trainset) -> None:
-        super().__init__(ratings)
-        self._on_lists = on_lists
-
-    @lazy
-    def ur(self) -> Any:
-        return self._on_lists.ur
-
-    @lazy
-    def ir(self) -> Any:
-        return self._on_lists.ir
+def _constant(value: float, users: Ids, items: Ids) -> Floats:
+    return np.full(len(users), value)
 
 
 def unwrapped(algo: AlgoBase) -> AlgoBase:
     """The algorithm that makes the estimates."""
-    return unwrapped(algo.algo) if isinstance(algo, WithLists) else algo
+    return unwrapped(algo.algo) if type(algo) is WithLists else algo
+
+
+def keeps_own_lists(algo: AlgoBase, rank_by: str) -> bool:
+    """The baselines do; and by default so does a subclass that has its own `recommend_all`."""
+    return isinstance(algo, MostPopular) or (_overrides_lists(algo) and rank_by == "relevance")
+
+
+def _overrides_lists(algo: AlgoBase) -> bool:
+    own = getattr(type(algo), "recommend_all", None)
+    return isinstance(algo, ListMethods) and own is not ListMethods.recommend_all
 
 
 # For one algorithm over all the folds: about a minute of SVD's. A count, unlike a time, gives the
 # same sample on every machine.
 _MOST_ESTIMATES = 10_000_000
-# Reading this many ratings costs a kNN about as much as one estimate costs SVD.
-_RATINGS_PER_ESTIMATE = 15
-_FEWEST_USERS = 100
+# Reading this many ratings costs Surprise's kNN about as much as one estimate costs SVD, and so do
+# this many of our own estimates.
+_RATINGS_PER_ESTIMATE, _OURS_PER_ESTIMATE = 15, 20
+_SMALLEST_SAMPLE = 100
 
 
-def affordable_users(trainset: Trainset, algo: AlgoBase, n_runs: int) -> int | None:
-    """For how many users lists can be made that many times, or None if for any number."""
-    if isinstance(algo, ListMethods):
-        return None
-    cost = trainset.n_items
-    if isinstance(algo, SymmetricAlgo) and algo.sim_options["user_based"]:
+def affordable_users(trainset: Trainset, algo: AlgoBase, n_runs: int) -> int:
+    """For how many users the whole catalogue can be estimated that many times."""
+    algo, cost = unwrapped(algo), trainset.n_items
+    if isinstance(algo, Recommender):
+        cost /= _OURS_PER_ESTIMATE
+    elif isinstance(algo, SymmetricAlgo) and algo.sim_options["user_based"]:
         cost += trainset.n_ratings / _RATINGS_PER_ESTIMATE
     elif isinstance(algo, SymmetricAlgo | SlopeOne | SVDpp):
         cost *= 1 + trainset.n_ratings / trainset.n_users / _RATINGS_PER_ESTIMATE
-    return max(_FEWEST_USERS, int(_MOST_ESTIMATES / n_runs / cost))
+    return max(_SMALLEST_SAMPLE, int(_MOST_ESTIMATES / n_runs / cost))
 
 
-def make_lists(algo: AlgoBase, held_out: HeldOut, chosen: Flags, n: int) -> Lists:
-    users = np.flatnonzero(chosen).astype(np.int32)
-    if not isinstance(algo, ListMethods):
-        return Lists(users, _by_estimate(algo, held_out, users, n))
-    raw_users = held_out.user_ids.take(users)
-    if type(algo).recommend_all is not ListMethods.recommend_all:
-        return Lists.read(algo.recommend_all(n, raw_users), held_out, n)
-    lister = algo.lister()
-    batches = lister.batches(lister.request(n), raw_users, False)
+def _lists_of(given: AlgoBase, fitted: AlgoBase, fold: Fold, n: int) -> Lists:
+    """`given` is the algorithm as the user passed it, perhaps wrapped by `with_lists`."""
+    rank_by = fold.scoring.rank_by
+    if keeps_own_lists(given, rank_by):
+        if _overrides_lists(fitted):
+            users = fold.held_out.user_ids.take(np.flatnonzero(fold.listed_users).astype(np.int32))
+            return Lists.read(fitted.recommend_all(n, users), fold.held_out, n)
+        return _lists_by(fitted.lister(), "relevance", fold, n)
+    if rank_by == "neighbors":
+        lister = (fitted if isinstance(fitted, ListMethods) else WithLists(fitted)).lister()
+        # Estimates have no part in these lists.
+        return _lists_by(replace(lister, estimate=partial(_constant, 0.0)), rank_by, fold, n)
+    return _lists_by(fold.lister(fitted, n_threads_of(given)), rank_by, fold, n)
+
+
+def n_threads_of(algo: AlgoBase) -> int | None:
+    return algo.n_threads if isinstance(algo, Recommender | WithLists) else None
+
+
+def _lists_by(lister: Lister, rank_by: str, fold: Fold, n: int) -> Lists:
+    held_out, users = fold.held_out, np.flatnonzero(fold.listed_users).astype(np.int32)
+    request = lister.request(n, rank_by=rank_by)
+    batches = lister.batches(request, held_out.user_ids.take(users), False)
     items = np.concatenate([batch.ranked.items for batch in batches])
     # A subclass may have fitted on a trainset of its own making, with other inner ids.
     numbers = held_out.item_ids.inner(lister.ranker.ratings.items.raw)
@@ -166,24 +199,16 @@ def make_lists(algo: AlgoBase, held_out: HeldOut, chosen: Flags, n: int) -> List
     return Lists(users, np.append(numbers, np.int32(-1))[items])
 
 
-def _by_estimate(algo: AlgoBase, held_out: HeldOut, users: Ids, n: int) -> Ids:
-    """Surprise's recipe: `test` every unrated item, and sort. Ties go to the lower inner id."""
-    training = held_out.training
-    n_known, catalogue = len(training.users), np.arange(len(training.items), dtype=np.int32)
-    lists = np.full((len(users), min(n, len(catalogue))), -1, np.int32)
-    mean = training.by_user.data.mean()
-    # New users come last. Nothing is known of them, so the first one's list serves for all.
-    n_distinct = np.count_nonzero(users < n_known) + 1
-    for row, user in enumerate(users[:n_distinct].tolist()):
-        items = np.delete(catalogue, training.by_user.row(user)[0]) if user < n_known else catalogue
-        raw_user = held_out.user_ids.raw[user]
-        predictions = algo.test([(raw_user, item, mean) for item in training.items.take(items)])
-        estimates = np.array([prediction[3] for prediction in predictions], np.float64)
-        best = np.argsort(-estimates, kind="stable")[:n]
-        lists[row, : len(best)] = items[best]
-    if len(users) > n_distinct:
-        lists[n_distinct:] = lists[n_distinct - 1]
-    return lists
+def score_without_estimates(fold: Fold, n_threads: int | None) -> dict[str, float]:
+    """The figures of the list model by itself; none if it does not fit in memory."""
+
+    def lists(n: int) -> Lists:
+        return _lists_by(fold.lister(None, n_threads), "relevance", fold, n)
+
+    try:
+        return _score_lists(lists, fold)[None].figures
+    except MemoryError:
+        return {}
 
 
 # What Surprise's kNNs allocate for each pair of users or items.
@@ -216,16 +241,17 @@ def require_room(algo: AlgoBase, trainset: Trainset) -> None:
 
 
 def run_trial(algo: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial | str:
-    """The scores, or why the algorithm does not fit in memory."""
+    """The scores, or why the algorithm is skipped: it does not fit in memory, or it diverged."""
     try:
         return _trial(algo, fold, ks)
-    except MemoryError as error:
+    except (MemoryError, DivergedError) as error:
         return str(error) or "It ran out of memory."
 
 
-def _trial(algo: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial:
+def _trial(given: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial:
+    algo = copy.copy(unwrapped(given))
     require_room(algo, fold.trainset)
-    algo, trainset = copy.copy(algo), fold.trainset_for(algo)
+    trainset = fold.trainset_for(algo)
 
     began = perf_counter()
     algo.fit(trainset)
@@ -244,7 +270,7 @@ def _trial(algo: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial:
         del predictions
         if swept:
             algo.k = k
-        for group, score in _score_lists(algo, fold).items():
+        for group, score in _score_lists(partial(_lists_of, given, algo, fold), fold).items():
             trial[k][group].figures.update(score.figures)
             trial[k][group].sums.update(score.sums)
     test_time /= len(trial)
@@ -278,11 +304,11 @@ def _score_predictions(
     return scores
 
 
-def _score_lists(algo: AlgoBase, fold: Fold) -> dict[Group | None, Score]:
+def _score_lists(make_lists: Callable[[int], Lists], fold: Fold) -> dict[Group | None, Score]:
     n = fold.scoring.top_n
     if n is None or fold.audience is None:
         return {}
-    lists = make_lists(algo, fold.held_out, fold.listed_users, n)
+    lists = make_lists(n)
     scores: dict[Group | None, Score] = {None: _score(None, *fold.audience.score(lists, n))}
     for group, relevance in fold.relevance.items():
         counts: dict[str, float] = {"n_list_users": int(relevance.users.sum())}

@@ -61,7 +61,7 @@ def recommendation_batches(
     if client is None:
         batches = lister.batches(request, chosen, progress)
     else:
-        if not request.by_estimate:
+        if request.rank_by == "relevance":
             # Learned once here, since each worker would repeat it, with its own rounding.
             lister.ranker.picker(request.use_time, request.n_threads)
         job = algo.compact_copy(), request

@@ -1,8 +1,9 @@
 """Lists on raw ids, from one model that later fits do not touch."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +12,21 @@ from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
 from ..runtime import checks
 from ..runtime.arrays import Flags, Ids
+from ..runtime.lazy import lazy
 from ..runtime.progress import progress_bar
 from ..similarity.measure import Measure
 from ..similarity.registry import NamedMeasure
 from ._top import named_lists
 from .interactions import Histories
-from .ranking import Estimator, Ranked, Ranker, Request
+from .neighbour_lists import NeighbourScorer, no_measure
+from .ranking import Estimator, Ranked, Ranker, Request, estimates_of
 from .records import Recommendation
-from .requests import Items, allowed_items, scale_for
+from .requests import Limit, PerUser, allowed_items, own_key, refuse_mask, scale_for
 from .similar import Finder, liked_together, nearest_by
 
 # With fewer ratings than this, the items with the highest estimates are mostly flukes.
 MIN_RATINGS_BY_ESTIMATE = 5
+RANK_BY = ("relevance", "estimate", "neighbors")
 
 
 class Batch(NamedTuple):
@@ -54,6 +58,7 @@ class Lister:
     """`for_histories` gives the estimator whose users are the rows that it is given.
 
     `item_measure` gives a measure between items by its name, if the algorithm has measures.
+    `neighbours` gives the scorer for `rank_by="neighbors"`, if it has one measure and a k.
     """
 
     ranker: Ranker
@@ -62,55 +67,91 @@ class Lister:
     scale: tuple[float, float]
     n_threads: int | None
     item_measure: Callable[[MeasureName], Measure] | None = None
+    neighbours: Callable[[], NeighbourScorer] | None = None
+
+    @lazy
+    def _scorer(self) -> NeighbourScorer:
+        if self.neighbours is None:
+            raise ValueError(no_measure("this algorithm"))
+        return self.neighbours()
 
     def request(
         self,
         n: int,
-        candidates: Items | None = None,
-        exclude: Items | None = None,
+        candidates: Limit | None = None,
+        exclude: Limit | None = None,
         rank_by: str = "relevance",
         min_ratings: int | None = None,
         novelty: float = 0.0,
         use_time: bool = True,
     ) -> Request:
         ratings = self.ranker.ratings
-        by_estimate = checks.one_of("rank_by", rank_by, ("relevance", "estimate")) == "estimate"
+        by_estimate = checks.one_of("rank_by", rank_by, RANK_BY) == "estimate"
+        if rank_by == "neighbors":
+            _ = self._scorer
         novelty = checks.real_number("novelty", novelty, "from 0 to 1", lambda x: 0 <= x <= 1)
-        if novelty and by_estimate:
-            raise ValueError(
-                'novelty needs rank_by="relevance", since estimates ignore popularity.'
-            )
+        if novelty and rank_by != "relevance":
+            raise ValueError('novelty needs rank_by="relevance", which alone weighs popularity.')
         if min_ratings is None:
             min_ratings = MIN_RATINGS_BY_ESTIMATE if by_estimate else 1
-        allowed = allowed_items(ratings, candidates, exclude, min_ratings)
+        for_all = (None if isinstance(each, Mapping) else each for each in (candidates, exclude))
+        allowed = allowed_items(ratings, next(for_all), next(for_all), min_ratings)
+        per_user = PerUser.read(ratings, candidates, exclude)
         n_allowed = len(ratings.items) if allowed is None else int(np.count_nonzero(allowed))
         n = min(checks.whole_number("n", n, 1), max(1, n_allowed))
-        options = by_estimate, novelty, checks.flag("use_time", use_time)
-        return Request(n, allowed, n_allowed, *options, self.scale, self.n_threads)
+        options = rank_by, novelty, checks.flag("use_time", use_time)
+        return Request(n, allowed, n_allowed, *options, self.scale, self.n_threads, per_user)
 
     def chosen_users(self, users: Iterable[RawId] | None) -> list[RawId]:
         ids = self.ranker.ratings.users
         if users is None:
             return ids.raw
         chosen = list(as_list("users", users))
+        refuse_mask(next(iter(chosen), None), "users")
         if complaint := ids.mostly_unknown(ids.inner(chosen), chosen.__getitem__):
             checks.warn(f"{complaint}They get popular items.")
         return chosen
 
     def for_history(self, request: Request, history: Histories) -> Batch:
+        if request.per_user:
+            raise TypeError("With a history, candidates and exclude take lists, not dicts.")
         only = np.zeros(1, np.int32)
         request = replace(request, scale=scale_for(self.ranker.ratings, request.scale, history))
         history = history if request.use_time else Histories(history.ratings)
-        ranked = self.ranker.rank(request, history, only, self.for_histories(history.ratings))
+        ranked = self._rank(request, history, only, self.for_histories(history.ratings))
         return Batch([None], [True], ranked)
 
+    def _rank(
+        self, request: Request, histories: Histories, users: Ids, estimate: Estimator
+    ) -> Ranked:
+        if request.rank_by != "neighbors":
+            return self.ranker.rank(request, histories, users, estimate)
+        options = request.n, request.allowed, request.n_threads
+        rows = None if histories.ratings is self.ranker.ratings.by_user else histories.ratings
+        items, scores = self._scorer.best(rows, users, *options)
+        return Ranked(items, scores, estimates_of(users, items, estimate).clip(*request.scale))
+
     def for_users(self, request: Request, users: list[RawId]) -> Batch:
+        if request.per_user is None:
+            return self._alike(request, users)
+        ratings, ranked = self.ranker.ratings, Ranked.empty(len(users), request.n)
+        keys = [own_key(ratings.users, user) for user in users]
+        is_limited = np.array([request.per_user.limits(key) for key in keys], np.bool_)
+        ranked.put(~is_limited, self._alike(request, list(compress(users, ~is_limited))).ranked)
+        for row in np.flatnonzero(is_limited).tolist():
+            allowed = request.per_user.allowed(keys[row], request.allowed, len(ratings.items))
+            own = self._alike(request.narrowed(allowed), [users[row]])
+            ranked.put(slice(row, row + 1), own.ranked)
+        return Batch(users, (ratings.users.inner(users) >= 0).tolist(), ranked)
+
+    def _alike(self, request: Request, users: list[RawId]) -> Batch:
+        """For users who may all be shown the same items."""
         histories = self.ranker.histories(request.use_time)
         inner = self.ranker.ratings.users.inner(users)
         known = inner >= 0
         ranked = Ranked.empty(len(users), request.n)
         if known.any():
-            ranked.put(known, self.ranker.rank(request, histories, inner[known], self.estimate))
+            ranked.put(known, self._rank(request, histories, inner[known], self.estimate))
         if not known.all():
             ranked.put(~known, self.ranker.for_strangers(request))
         return Batch(users, known.tolist(), ranked)

@@ -13,7 +13,7 @@ from ..runtime.memory import require_memory
 from ._top import close_gaps, named_pairs
 from .lister import Lister, MeasureName, Reason
 from .records import Recommendation, Similar
-from .requests import History, Items, allowed_items, read_history
+from .requests import History, Items, Limit, allowed_items, read_history
 from .similar import Finder, find_all, find_in_batches
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ class ListMethods(ABC):
         n: int = 10,
         *,
         history: History | None = None,
-        candidates: Items | None = None,
-        exclude: Items | None = None,
+        candidates: Limit | None = None,
+        exclude: Limit | None = None,
         rank_by: str = "relevance",
         min_ratings: int | None = None,
         novelty: float = 0.0,
@@ -51,11 +51,14 @@ class ListMethods(ABC):
             history: {item: rating} of someone outside the trainset, in place of `user`. A value
                 may also be (rating, time).
             candidates: The only items that may be listed.
-            exclude: Items that may not be listed. Both take ids, or an earlier list.
+            exclude: Items that may not be listed. Both take ids or an earlier list, or a dict
+                of those by user. A user who is not in a dict of candidates has none.
             rank_by: "relevance" is the chance of picking the item times the chance of liking it.
-                "estimate" is the unclipped estimate.
-            min_ratings: The fewest ratings that a listed item may have; by default 1 for
-                "relevance" and 5 for "estimate".
+                "estimate" is the unclipped estimate. "neighbors" is the classic kNN score: the
+                summed similarities to the user's items, or of the similar users who have the item,
+                over the k nearest.
+            min_ratings: The fewest ratings that a listed item may have; by default 1, or 5 for
+                "estimate".
             novelty: From 0 to 1; higher values trade accuracy for less popular items.
             use_time: False ignores the trainset's times, and so what is recent.
         """
@@ -72,8 +75,8 @@ class ListMethods(ABC):
         n: int = 10,
         users: Iterable[RawId] | None = None,
         *,
-        candidates: Items | None = None,
-        exclude: Items | None = None,
+        candidates: Limit | None = None,
+        exclude: Limit | None = None,
         rank_by: str = "relevance",
         min_ratings: int | None = None,
         novelty: float = 0.0,

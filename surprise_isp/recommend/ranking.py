@@ -1,7 +1,7 @@
 """Top-N lists on inner ids, for any source of estimates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from .interactions import Histories
 from .liking import BY_ITEM_BIAS, Liking
 from .models import ListModels
 from .picker import Picker
+from .requests import PerUser
 
 # Unclipped and never NaN, for parallel arrays of users and items.
 Estimator = Callable[[Ids, Ids], Floats]
@@ -38,22 +39,35 @@ class Ranked(NamedTuple):
         shape = n_users, n
         return cls(np.full(shape, -1, np.int32), np.full(shape, -np.inf), np.zeros(shape))
 
-    def put(self, rows: Flags, other: "Ranked") -> None:
-        self.items[rows], self.scores[rows], self.estimates[rows] = other
+    def put(self, rows: Flags | slice, other: "Ranked") -> None:
+        cells = rows, slice(other.items.shape[1])
+        self.items[cells], self.scores[cells], self.estimates[cells] = other
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """`allowed` flags the items that may be listed, of which there are `n_allowed`; None is all."""
+    """`allowed` flags the items that may be listed, of which there are `n_allowed`; None is all.
+
+    `per_user` narrows that for some users.
+    """
 
     n: int
     allowed: Flags | None
     n_allowed: int
-    by_estimate: bool
+    rank_by: str
     novelty: float
     use_time: bool
     scale: tuple[float, float]
     n_threads: int | None
+    per_user: PerUser | None = None
+
+    @property
+    def by_estimate(self) -> bool:
+        return self.rank_by == "estimate"
+
+    def narrowed(self, allowed: Flags) -> "Request":
+        n_allowed = int(np.count_nonzero(allowed))
+        return replace(self, n=min(self.n, max(1, n_allowed)), allowed=allowed, n_allowed=n_allowed)
 
     @property
     def width(self) -> int:
@@ -121,7 +135,7 @@ class Ranker:
     ) -> Ranked:
         catalogue, rows = picker.catalogue(request.allowed, request.novelty), histories.ratings
         shortlist = picker.shortlist(catalogue, histories, users, request.width, request.n_threads)
-        estimates, scores = _estimates(users, shortlist.items, estimate), shortlist.chances
+        estimates, scores = estimates_of(users, shortlist.items, estimate), shortlist.chances
         if self.liking is not None:
             means = np.where(rows.sizes[users], rows.means[users], self.ratings.mean)
             leads = (estimates.clip(*self.ratings.scale) - means[:, None]) / self.ratings.unit
@@ -139,7 +153,7 @@ class Ranker:
         column_of = places_in(listable, len(self.ratings.items))
         rated = histories.ratings.take(users)
         items[rated.per_entry(np.arange(len(users))), column_of[rated.indices]] = -1
-        estimates = _estimates(users, items, estimate)
+        estimates = estimates_of(users, items, estimate)
         return self._best(request, items, estimates, estimates)
 
     def _best(self, request: Request, items: Ids, scores: Floats, estimates: Floats) -> Ranked:
@@ -166,7 +180,7 @@ class PopularityRanker(Ranker):
         return self.timed if use_time and self.timed else self.models.get(False).popular
 
 
-def _estimates(users: Ids, items: Ids, estimate: Estimator) -> Floats:
+def estimates_of(users: Ids, items: Ids, estimate: Estimator) -> Floats:
     listed = items >= 0
     estimates = np.zeros(items.shape)
     estimates[listed] = estimate(users.repeat(listed.sum(axis=1)), items[listed])

@@ -1,7 +1,9 @@
 """Reads what a caller asks for: which items may be listed, and a new user's history."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,22 +22,37 @@ from .records import Recommendation, Similar
 History = Mapping[RawId, Any]
 # Ids, or what `recommend` or `similar_items` returned.
 Items = Iterable[Any]
+# Those for every user, or a dict of them by user.
+Limit = Items | Mapping[RawId, Items]
 
 # So many of a model's ratings show its scale.
 _SAMPLE = 10_000
 
 
 def _inner_items(items: IdMap, given: Items, argument: str) -> Ids:
-    if isinstance(given, Recommendation | Similar):
-        given = [given]
-    entries = as_list(argument, given)
-    if not set(map(type, entries)) <= {str, int}:
-        entries = [_id_in(entry, items, argument) for entry in entries]
-    inner = _known(items, entries, argument)
+    inner = _known(items, _item_ids(items, given, argument), argument)
     return inner[inner >= 0]
 
 
+def _item_ids(items: IdMap, given: Items, argument: str) -> list[RawId]:
+    if isinstance(given, Recommendation | Similar):
+        given = [given]
+    if isinstance(given, Mapping):
+        raise TypeError(f"{argument} takes a list of items here, not a dict.")
+    entries = as_list(argument, given)
+    if not set(map(type, entries)) <= {str, int}:
+        entries = [_id_in(entry, items, argument) for entry in entries]
+    return entries
+
+
+def refuse_mask(entry: Any, argument: str) -> None:
+    """True and False would pass for the ids 1 and 0."""
+    if isinstance(entry, bool | np.bool_):
+        raise TypeError(f"{argument} must hold ids, not a boolean mask. Pass ids[mask] instead.")
+
+
 def _id_in(entry: Any, items: IdMap, argument: str) -> RawId:
+    refuse_mask(entry, argument)
     if isinstance(entry, Recommendation | Similar):
         return entry[0]
     # A tuple can be an id, but only in a model that has such ids.
@@ -126,6 +143,57 @@ def _split_times(entries: dict[RawId, Any]) -> tuple[dict[RawId, Any], dict[RawI
             raise ValueError(f"Item {item!r} needs a rating or (rating, time), got {entry!r}.")
         ratings[item], times[item] = pair
     return ratings, times
+
+
+@dataclass(frozen=True, eq=False)
+class PerUser:
+    """Inner item ids by each user's `own_key`. A user who is not in `candidates` has none."""
+
+    candidates: dict[RawId, Ids] | None
+    exclude: dict[RawId, Ids]
+
+    @classmethod
+    def read(cls, ratings: Ratings, candidates: Any, exclude: Any) -> "PerUser | None":
+        """From whichever of the two is a dict."""
+        chosen = _by_user(ratings, candidates, "candidates")
+        excluded = _by_user(ratings, exclude, "exclude")
+        return None if chosen is None and not excluded else cls(chosen, excluded or {})
+
+    def limits(self, user: RawId) -> bool:
+        return self.candidates is not None or user in self.exclude
+
+    def allowed(self, user: RawId, to_all: Flags | None, n_items: int) -> Flags:
+        allowed = np.full(n_items, self.candidates is None)
+        if self.candidates is not None and user in self.candidates:
+            allowed[self.candidates[user]] = True
+        if user in self.exclude:
+            allowed[self.exclude[user]] = False
+        return allowed if to_all is None else allowed & to_all
+
+
+def own_key(users: IdMap, user: RawId) -> RawId:
+    """One key for all the forms of a known id."""
+    return users.raw[inner] if (inner := users.index(user)) >= 0 else user
+
+
+def _by_user(ratings: Ratings, given: Any, argument: str) -> dict[RawId, Ids] | None:
+    if not isinstance(given, Mapping):
+        return None
+    lists = {}
+    for user, items in given.items():
+        if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+            raise TypeError(
+                f"As a dict, {argument} gives each user a list of items, but {user!r} has "
+                f"{items!r}. If the keys are the items, pass list({argument})."
+            )
+        lists[own_key(ratings.users, user)] = _item_ids(ratings.items, items, argument)
+    if hint := ratings.users.type_hint(u for u in lists if u not in ratings.users.inner_of):
+        raise ValueError(f"The keys of {argument} must be user ids.{hint}")
+    # All at once, so that unknown items make one warning.
+    every = list(chain.from_iterable(lists.values()))
+    ends = np.cumsum([len(each) for each in lists.values()], dtype=int)
+    parts = np.split(_known(ratings.items, every, argument), ends)
+    return {user: inner[inner >= 0] for user, inner in zip(lists, parts, strict=False)}
 
 
 def allowed_items(
