@@ -32,7 +32,7 @@ HEADERS = [
     "product/productId=I review/userId=U review/profileName=u review/score=R review/time=T",
     "customer_id=U review_id=n product_id=I product_title star_rating=R review_date=D",
     "review_id=n user_id=U business_id=I stars=R useful=x date=D",
-    "user_id=U book_id=I review_id=n rating=R date_added=d date_updated=D read_at=d",
+    "user_id=U book_id=I review_id=n rating=R date_added=D date_updated=d read_at=d",
     "ReviewId=n RecipeId=I AuthorId=U AuthorName=u Rating=R DateSubmitted=d DateModified=D",
     "user=U rating=R comment ID=I name",
     "BGGId=I Rating=R Username=U",

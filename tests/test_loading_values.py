@@ -214,6 +214,11 @@ def test_ids_that_look_alike_are_reported(twin):
         load_ratings([("Zoë Lee", "a", 1), (twin, "a", 2)])
 
 
+def test_ids_that_were_written_as_floats_are_reported(read):
+    with pytest.warns(UserWarning, match=r"Every user ends in \.0"):
+        assert triples(read("user,item,rating\n1.0,a,4\n")) == [("1.0", "a", 4)]
+
+
 def test_ids_that_a_spreadsheet_rounded_are_reported(read):
     with pytest.warns(UserWarning, match="rounded by a spreadsheet"):
         read("user,isbn,rating\n1,9.78044E+12,4\n")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.arrays import Flags, Floats
-from .arrow import as_floats, as_numpy, matches
+from .arrow import as_numpy, matches
 
 # Sorts before every time, and before NaN where that counts as the oldest.
 UNREADABLE = -math.inf
@@ -17,15 +17,17 @@ MISSING = re.compile(r"|na|<na>|#?n/a|nan|nat|null|none|\\n|0000-00-00[ :0]*", r
 
 ORDERS = {"mdy": "month", "dmy": "day", "ymd": "year"}
 
+_SPACE = r"[\s\x{a0}\x{202f}]"
 _CLOCK = (
     r"(?s)^(?P<before>.*?)T?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"[\s\pZ]*(?P<half>[AaPp]\.?[\s\pZ]?[Mm]\b\.?)?(?P<after>.*)$"
+    rf"{_SPACE}*(?P<half>[AaPp]\.?{_SPACE}?[Mm]\b\.?)?(?P<after>.*)$"
 )
 # As in 20240131T150405, or in the names of files: 2024-01-31 15-04-05.
 _CLOCK_WITHOUT_COLONS = r"^(\d+[-/.]\d+[-/.]\d+|\d{8})[T _](\d\d)[-.]?(\d\d)[-.]?(\d\d)"
 # The only clocks that are left to dateutil: 3 PM and 15h04.
 _HOUR = re.compile(r"(?<!00:00)\s\d\d?(\s?[ap]m|h\d\d)$", re.I)
 _NUMERIC_DATE = re.compile(r"(?<![\d:+-])(\d{4}|\d\d?)([-/. ]) ?(\d\d?)(?:\2|,) ?(\d{4}|\d\d?)\b")
+_ISO_DAY = re.compile(r"([1-9]\d{3}-\d\d-\d\d)( +00:00 )?", re.ASCII)
 _AROUND_MONTH = re.compile(r"(?<![\d:+-])(\d\d?)[-/. ]?([A-Za-z]{3,9})[-/. ]?(\d\d)(?![\d:])")
 # dateutil reads GMT+0100 as an hour behind, as POSIX does; JavaScript means an hour ahead.
 _BEFORE_OFFSET = re.compile(r"\b(GMT|UTC)\s*(?=[-+]\d)|\(\D*\)$|\[.*\]$")
@@ -49,10 +51,13 @@ def read_dates(texts: Any, day_first: bool | None, known_order: str | None) -> D
     import pyarrow.compute as pc
 
     def decimals(texts: Any) -> Floats:
-        texts = pc.if_else(pc.equal(texts, ""), None, pc.replace_substring(texts, ",", "."))
-        return np.nan_to_num(as_floats(texts, pa.float64()))
+        """Those of a clock are few, so each is converted once."""
+        coded = texts.fill_null("").combine_chunks().dictionary_encode()
+        distinct = pc.utf8_lpad(pc.replace_substring(coded.dictionary, ",", "."), 1, "0")
+        values: Floats = as_numpy(distinct.cast(pa.float64()))[as_numpy(coded.indices)]
+        return values
 
-    if matches(texts, _CLOCK_WITHOUT_COLONS).any():
+    if matches(texts[:20], _CLOCK_WITHOUT_COLONS).any():
         texts = pc.replace_substring_regex(texts, _CLOCK_WITHOUT_COLONS, r"\1 \2:\3:\4")
     before, *clock, half, after = pc.extract_regex(texts, _CLOCK).flatten()
     hour, minute, second = map(decimals, clock)
@@ -77,26 +82,33 @@ def read_digit_dates(
     rows = np.flatnonzero(small | minutes | seconds)
     if not len(rows) or values[rows].min() < 1e6:
         return None
-    padding = np.select([small[rows], minutes[rows]], [1e6, 100], 1)
-    dates, clock = np.divmod((values[rows] * padding).astype(np.int64), 10**6)
-    year_first = (dates // 10**6 >= 19) & (dates // 10**6 <= 20) & (dates // 100 % 100 <= 12)
-    year_last = small[rows] & (dates // 100 % 100 >= 19) & (dates // 100 % 100 <= 20)
-    # Spares the parser the many distinct values of a column that holds no dates.
-    if not expected and (year_first | year_last).mean() <= 0.5:
+    dates, clock = values[rows].astype(np.int64), np.zeros(1, np.int64)
+    if not small[rows].all():
+        dates, clock = np.divmod(dates * np.select([small, minutes], [10**6, 100], 1)[rows], 10**6)
+    # A sample spares the parser the many distinct values of a column that holds no dates.
+    if not expected and _have_years(dates[:: len(rows) // 1000 + 1]).mean() <= 0.5:
         return None
-    distinct, codes = np.unique(dates, return_inverse=True)
+    distinct = np.unique(dates)
     texts = [
         f"{d[:4]}-{d[4:6]}-{d[6:]}" if d[4:6] <= "12" else f"{d[:2]}/{d[2:4]}/{d[4:]}"
         for d in map("{:08}".format, distinct.tolist())
     ]
     days = _read_days(texts, day_first, known_order)
+    of_date = np.where(_have_years(distinct), days.readings, UNREADABLE)
+    readings = np.full((len(of_date), len(values)), np.nan)
+    codes = distinct.searchsorted(dates)
     clocks = _since_midnight(clock // 10**4, clock // 100 % 100, clock % 100)
-    clocks[~(year_first | year_last)] = UNREADABLE
-    readings = np.full((len(days.readings), len(values)), np.nan)
-    readings[:, rows] = np.array(days.readings)[:, codes] + clocks
+    for reading, days_of_order in zip(readings, of_date, strict=True):
+        reading[rows] = days_of_order[codes] + clocks
     if not expected and np.isfinite(readings).any(axis=0).sum() <= len(rows) / 2:
         return None
     return days._replace(readings=list(readings))
+
+
+def _have_years(dates: Any) -> Any:
+    """Whether eight digits begin with a century and have a month, or end with a year."""
+    first, third = dates // 10**6, dates // 100 % 100
+    return np.where(third <= 12, np.isin(first, (19, 20)), np.isin(third, (19, 20)))
 
 
 def _since_midnight(hour: Any, minute: Any, second: Any) -> Floats:
@@ -121,7 +133,8 @@ def _read_days(texts: list[str], day_first: bool | None, known_order: str | None
         return Days([own, *(r for r in rivals if (r > own).any())], known_order, doubt)
     fitting = _fitting_orders(readings)[: None if day_first is None else 1]
     order = fitting[0] if len(fitting) == 1 else None
-    return Days([readings[o] for o in fitting], order, f"may have the day first or not. {advice}")
+    distinct = {readings[o].tobytes(): readings[o] for o in fitting}
+    return Days([*distinct.values()], order, f"may have the day first or not. {advice}")
 
 
 def _fitting_orders(readings: dict[str, Floats]) -> list[str]:
@@ -181,10 +194,13 @@ class _DayParser:
         return self._seconds[text]
 
     def _parse(self, text: str) -> float:
-        import dateutil.parser
-
         no_year = datetime.datetime(4, 1, 1)
         try:
+            if iso := _ISO_DAY.fullmatch(text):
+                self.zones.add(None)
+                return datetime.datetime.fromisoformat(f"{iso[1]}T00:00+00:00").timestamp()
+            import dateutil.parser
+
             text = _BEFORE_OFFSET.sub("", text)
             parsed = dateutil.parser.parse(text, default=no_year, tzinfos=self._zone)
             # The clock was cut out, so a time of day, or an offset without one, is a misreading.

@@ -229,8 +229,10 @@ def _from_numbers(
     given = np.where((values == 0) | (values == -1), np.nan, values)
     if np.isnan(given).all():
         return ParsedTimes(column, [given if known.dated else values], known)
+    if not (known.dated or power) and np.fmin.reduce(given) <= _SERIAL_1990:
+        return ParsedTimes(column, [values], known.extended(TimeFormat("plain")))
     powers = np.digitize(given, _UNIT_STARTS)
-    seconds, small = given / 1000.0**powers, given < _1973
+    seconds, small = given / np.array([1, 1e3, 1e6, 1e9])[powers], given < _1973
     short = given < 1e6
     if is_serial := known.unit not in _UNIX_UNITS and short.any() and _are_serial(given[short]):
         seconds[short] = ((given[short] - _SERIAL_1970) * 86400).round(3)
@@ -271,8 +273,9 @@ def _from_text(column: Any, known: TimeFormat, day_first: bool | None) -> Parsed
 
     texts = pc.utf8_trim_whitespace(column.fill_null(""))
     # A leading zero shows that 013121 is a date and no count.
-    padded = matches(texts, r"^0[1-9][0-3]\d{3}$").any() and known.unit != "plain"
-    if padded and matches(texts, r"^((0[1-9]|[1-9]\d)[0-3]\d{3})?$").all():
+    short = r"^((0[1-9]|[1-9]\d)[0-3]\d{3})?$"
+    may_be_short = known.unit != "plain" and matches(texts[:20], short).all()
+    if may_be_short and matches(texts, short).all() and matches(texts, "^0").any():
         texts = pc.replace_substring_regex(texts, r"(..)(..)(..)", r"\1/\2/\3")
     is_number = matches(texts, _NUMBER)
     values = np.full(len(column), np.nan)

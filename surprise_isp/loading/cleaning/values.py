@@ -48,7 +48,7 @@ class _Coded:
         result, start = np.empty(self._length, of_value.dtype), 0
         for chunk, places in zip(self._chunks, self._places, strict=True):
             codes = chunk.indices.fill_null(-1) if chunk.indices.null_count else chunk.indices
-            own = of_value.take(np.append(as_numpy(places.indices), -1))
+            own = of_value.take(np.append(as_numpy(places.indices), np.int32(-1)))
             own.take(as_numpy(codes), out=result[start : start + len(chunk)], mode="wrap")
             start += len(chunk)
         return result
@@ -102,6 +102,8 @@ def doubts_about(ids: list[RawId], role: str) -> list[str]:
     everything, notes = "".join(texts), []
     if "+" in everything and (rounded := next(filter(_ROUNDED.fullmatch, texts), None)):
         notes.append(f"The {role} {rounded!r} looks rounded by a spreadsheet, which merges ids.")
+    if texts and all(text.endswith(".0") for text in texts):
+        notes.append(f"Every {role} ends in .0, as {texts[0]!r} does. That is part of the id.")
     if re.search(r"[^!-~]|\.0", everything):
         seen: dict[str, str] = {}
         looks = (text.translate(_INVISIBLE).removesuffix(".0") for text in texts)

@@ -36,6 +36,7 @@ _NAMES = {
         "datetime ts ratingdate ratingtime daterated reviewdate reviewtime createdat created",
         "date",
         "time",
+        "dateadded",
     ],
     "title": ["title movietitle booktitle", "name itemname productname moviename label"],
 }

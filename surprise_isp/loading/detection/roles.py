@@ -126,7 +126,7 @@ def _by_position(table: Table, wanted: ReadOptions, found: Places) -> Places:
         )
         return found | {"title": next(worded, found["title"])}
     times = [place for place in spare if are_times(columns[place])]
-    if wanted.time_format.has_times and not times and len(spare) == 1:
+    if wanted.time_format.has_times and "user" in guessed and not times and len(spare) == 1:
         # The model has times, so the fourth column holds more, however they look.
         times = spare
     if times and "timestamp" in wanted.optional and wanted.chosen.get("timestamp") is None:
