@@ -23,7 +23,8 @@ extensions = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS)
     for path in sorted(Path("surprise_isp").rglob("*.pyx"))
 ]
-extensions.append(Extension(SHARED_UTILITIES, [], extra_compile_args=FLAGS))
+# It takes longest to compile, so it starts first.
+extensions.insert(0, Extension(SHARED_UTILITIES, [], extra_compile_args=FLAGS))
 
 # Where Cython's worker processes are spawned, they import this file.
 if __name__ == "__main__":
