@@ -7,12 +7,13 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress, pairwise, starmap
 from statistics import median
 
 import numpy as np
 import psutil
 
-from surprise_isp import ISP, ISPPlus, KFold, load_ratings, make_ratings, metrics
+from surprise_isp import ISP, ISPPlus, load_ratings, make_ratings, metrics
 
 from . import datasets, scale
 from .harness import in_fresh_process, print_table, ratio, seconds
@@ -48,35 +49,83 @@ def speed():
     print_table("1,000 new ratings at 25M, in seconds", header, map(row, (ISP, ISPPlus)))
 
 
-def quality():
-    """The tenth that is added is the latest, where there are times, and so brings new ids."""
+def _errors_and_gains(algo, testset):
+    """Over the test ratings of users and items that the model has."""
+    ratings = algo.trainset.ratings
+    known = [
+        r for r in testset if r[0] in ratings.users.inner_of and r[1] in ratings.items.inner_of
+    ]
+    rmse = np.sqrt(np.mean([(p.est - p.r_ui) ** 2 for p in algo.test(known)]))
+    lists = algo.recommend_all(users=list(dict.fromkeys(row[0] for row in known)))
+    return rmse, metrics.ndcg(lists, known, algo.trainset)
 
-    def row(name):
-        data = datasets.load(name)
-        trainset, testset = next(KFold(5, random_state=0).split(data))
-        tested = {row[:2] for row in testset}
-        rows = [row for row in data.raw_ratings if row[:2] not in tested]
-        order = np.random.default_rng(0).permutation(len(rows))
-        rows = [
-            row[:3] for row in sorted(map(rows.__getitem__, order), key=lambda row: row[3] or 0)
+
+def _grown(name):
+    """ISPPlus against a fresh fit, as it grows in order of time by 2% an update.
+
+    A random fifth of the ratings is held out, and a model is tested on those up to its own date.
+    """
+    data, rng = datasets.load(name), np.random.default_rng(0)
+    rows = [data.raw_ratings[place] for place in rng.permutation(len(data.raw_ratings))]
+    rows.sort(key=lambda row: row[3] or 0)
+    is_held_out = rng.random(len(rows)) < 0.2
+
+    def training(start, stop):
+        kept = compress(rows[start:stop], ~is_held_out[start:stop])
+        return [
+            dict(zip(("user", "item", "rating", "timestamp"), row, strict=True)) for row in kept
         ]
-        cut = len(rows) * 10 // 11
-        algo = ISPPlus().fit(
-            load_ratings(rows[:cut], rating_scale=trainset.rating_scale).build_full_trainset()
-        )
-        algo.recommend(rows[0][0])
-        figures = []
-        for each in (algo.update(rows[cut:]), ISPPlus().fit(trainset)):
-            rmse = np.sqrt(np.mean([(p.est - p.r_ui) ** 2 for p in each.test(testset)]))
-            figures.append([rmse, metrics.ndcg(each.recommend_all(), testset, trainset)])
-        return name, *(f"{change:+.2%}" for change in np.divide(*figures) - 1)
 
-    names = ("ml-100k", "ml-1m", "ml-latest-small", "movietweetings", "filmtrust")
-    print_table(
-        "ISPPlus after 10% more ratings, against a fresh fit",
-        ["Data", "RMSE", "nDCG@10"],
-        map(row, names),
-    )
+    def fitted(stop):
+        return ISPPlus().fit(load_ratings(training(0, stop)).build_full_trainset())
+
+    sizes = np.geomspace(len(rows) / 100, len(rows), 234).round().astype(int)
+    algo = fitted(sizes[0])
+    algo.recommend(algo.trainset.to_raw_uid(0))
+    for step, (start, stop) in enumerate(pairwise(sizes), 1):
+        algo.update(training(start, stop))
+        if step % 9 == 8:
+            testset = [row[:3] for row in compress(rows[:stop], is_held_out)]
+            figures = [_errors_and_gains(each, testset) for each in (algo, fitted(stop))]
+            yield stop / len(rows), *(np.divide(*figures) - 1)
+
+
+def growth(names=("ml-100k", "ml-latest-small", "movietweetings")):
+    def rows():
+        for name in names:
+            shares, *changes = np.array(list(_grown(name))).T
+            for label, part in (("1% to 10%", shares <= 0.1), ("10% to 100%", shares > 0.1)):
+                rmse, ndcg = (each[part] for each in changes)
+                figures = rmse.mean(), rmse.max(), ndcg.mean(), ndcg.min()
+                yield name, label, *(f"{figure:+.2%}" for figure in figures)
+
+    header = ["Data", "Size", "RMSE, mean", "worst", "nDCG@10, mean", "worst"]
+    print_table("ISPPlus grown by updates, against a fresh fit", header, rows())
+
+
+def one_user():
+    """What is left of the others' lists after one user rates 110 obscure films, or many more."""
+    data = datasets.load("ml-latest-small")
+    trainset = data.build_full_trainset()
+    obscure = [
+        trainset.to_raw_iid(i) for i in np.argsort(trainset.ratings.by_item.sizes, kind="stable")
+    ]
+    latest = max(row[3] for row in data.raw_ratings)
+    dates = {"the latest day": latest, "2027": 1.8e9, "2098": 4.05e9, "none": None}
+
+    def row(size, date):
+        algo = ISP().fit(trainset)
+        before = {user: {entry.item for entry in found} for user, found in algo.recommend_all()}
+        batch = [
+            {"user": "new", "item": item, "rating": 5, "timestamp": dates[date]}
+            for item in obscure[:size]
+        ]
+        lists = algo.update(batch).recommend_all(users=before)
+        kept = np.mean([entry.item in before[user] for user, found in lists for entry in found])
+        return size, date, f"{kept:.1%}"
+
+    cases = [*((110, date) for date in dates), (9000, "2027"), (9000, "the latest day")]
+    print_table("One user's update", ["Ratings", "Dated", "Entries kept"], starmap(row, cases))
 
 
 def _serve(algo):
@@ -146,7 +195,7 @@ def load():
     print_table("Under load", ["Test", "Count", "Wrong or hung"], rows)
 
 
-PARTS = {"speed": speed, "quality": quality, "load": load}
+PARTS = {"speed": speed, "growth": growth, "one_user": one_user, "load": load}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

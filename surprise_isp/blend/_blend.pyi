@@ -46,6 +46,7 @@ class BlendKernel:
         factors: tuple[Floats, Singles],
         typical: Floats,
         weights: Floats,
+        stranger_trust: float,
         mean: float,
         unit: float,
     ) -> None: ...

@@ -322,9 +322,10 @@ cdef class BlendKernel:
     cdef const double[:, ::1] users, items, user_factors, weights
     cdef const float[:, ::1] item_factors
     cdef const double[::1] typical
-    cdef double mean, unit
+    cdef double stranger_trust, mean, unit
 
-    def __init__(self, scorers, profiles, factors, typical, weights, double mean, double unit):
+    def __init__(self, scorers, profiles, factors, typical, weights, stranger_trust, mean, unit):
+        self.stranger_trust = stranger_trust
         self.item_scorer, self.user_scorer = scorers
         self.users, self.items = profiles
         self.user_factors, self.item_factors = factors
@@ -374,6 +375,7 @@ cdef class BlendKernel:
         cdef double totals[N_GATES]
         cdef const double* weights = &self.weights[0, 0]
         cdef double total = pair.user.bias + pair.item.bias
+        cdef double trust = self.stranger_trust if pair.user.doubt == 1 else 1
         cdef Py_ssize_t feature, gate
         self.fill_features(pair, features)
         fill_gates(pair, gates)
@@ -382,7 +384,7 @@ cdef class BlendKernel:
             for gate in range(N_GATES):
                 totals[gate] += features[feature] * weights[feature * N_GATES + gate]
         for gate in range(N_GATES):
-            total += gates[gate] * totals[gate]
+            total += trust * gates[gate] * totals[gate]
         return self.mean + self.unit * total
 
     def write_estimates(

@@ -27,7 +27,7 @@ class BlendEngine:
 
     def __init__(self, features: UserFeatures, blend: Blend) -> None:
         self._features, self._blend = features, blend
-        self._kernel = features.kernel(blend.typical, blend.weights)
+        self._kernel = features.kernel(blend.typical, blend.weights, blend.stranger_trust)
 
     def score(self, users: Ids, items: Ids, n_threads: int | None) -> Results:
         size = _BYTES_PER_PAIR * len(users) + _BYTES_PER_PAIR_AT_ONCE * min(

@@ -110,7 +110,9 @@ class UserFeatures:
                 found[-1][known] = score_pairs(scorer, pair[0][known], pair[1][known], n_threads)
         return found[0], found[1]
 
-    def kernel(self, typical: Floats, weights: Floats) -> BlendKernel:
+    def kernel(self, typical: Floats, weights: Floats, stranger_trust: float = 1.0) -> BlendKernel:
         source = self.source
         tables = (self.profiles, source.item_profiles), (self.factors, source.item_factors)
-        return BlendKernel(self.scorers, *tables, typical, weights, source.mean, source.unit)
+        return BlendKernel(
+            self.scorers, *tables, typical, weights, stranger_trust, source.mean, source.unit
+        )

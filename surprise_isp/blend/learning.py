@@ -30,6 +30,8 @@ class Lesson(NamedTuple):
     examples: Examples
     typical: Floats
     factors: Factors
+    # Flags the examples that were asked again as if their user were unknown.
+    as_strangers: Flags
 
 
 def n_steps(ratings: Ratings) -> int:
@@ -49,23 +51,27 @@ class Learner:
 
     def learn(self, oriented: OrientedRatings) -> Blend:
         """`oriented` has all the ratings, item-based."""
-        rng, found, latest = np.random.default_rng(self.seed), [], None
+        rng, found, strangers, latest = np.random.default_rng(self.seed), [], [], None
         for each in rounds(self.ratings, rng):
             latest = self.learn_round(each, latest.typical if latest else None, rng)
             found.append(latest.examples)
+            strangers.append(latest.as_strangers)
             self.advance(_ROUND_STEPS)
         residuals = residuals_of(oriented, self.ratings.unit)
         start = latest.factors if latest else None
         factors = learn_factors(residuals, self.seed, self.n_threads, self.advance, start)
         weights = np.zeros(WEIGHTS_SHAPE)
         if latest is None or not any(examples.weights.any() for examples in found):
-            return Blend(weights, np.ones(len(POOL_TERMS)), factors)
+            return Blend(weights, np.ones(len(POOL_TERMS)), factors, 0.0)
         examples = Examples(*map(np.concatenate, zip(*found, strict=True)))
         used = [term is None or term in self.terms for term in FEATURE_TERMS]
         if not all(used):
             examples = examples._replace(features=examples.features[:, used])
         weights[used] = fit_weights(examples, self.n_threads)
-        return Blend(weights, latest.typical, factors)
+        trust = _trust(
+            Examples(*(each[np.concatenate(strangers)] for each in examples)), weights[used]
+        )
+        return Blend(weights, latest.typical, factors, trust)
 
     def learn_round(
         self, held_out: Round, typical: Floats | None, rng: "np.random.Generator"
@@ -98,7 +104,26 @@ class Learner:
             rows, items, *sums
         )
         misses = (asked.data[behind] - source.mean) / unit - leads
-        return Lesson(Examples(described, gates, misses, weights, owners[behind]), typical, factors)
+        examples = Examples(described, gates, misses, weights, owners[behind])
+        return Lesson(
+            examples, typical, factors, (rows < 0) & (np.arange(len(rows)) >= len(owners))
+        )
+
+
+def _trust(strangers: Examples, weights: Floats) -> float:
+    """How much of the blend's correction to the item's bias an unknown user gets, from 0 to 1.
+
+    The blend learns much about unknown users from those with a single rating, who are unlike the
+    newcomers that go on to give most ratings. So this is the regression slope of the misses on the
+    corrections for users drawn by their ratings, less two standard errors clustered by user.
+    """
+    corrections = np.einsum("nf,fg,ng->n", strangers.features, weights, strangers.gates)
+    weighted = strangers.weights * corrections
+    if not (spread := (weighted * corrections).sum()):
+        return 0.0
+    slope = (weighted * strangers.misses).sum() / spread
+    by_user = np.bincount(strangers.users, weighted * (strangers.misses - slope * corrections))
+    return float(np.clip(slope - 2 * np.sqrt((by_user**2).sum()) / spread, 0, 1))
 
 
 def _worth_over_time(users: Ids, is_latest: Flags, rest: Ratings, items: Ids) -> Floats:

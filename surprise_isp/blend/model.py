@@ -21,13 +21,16 @@ class Blend:
     weights: Floats
     typical: Floats
     factors: Factors
+    # The share of the blend's correction to the item's bias that an unknown user gets.
+    stranger_trust: float
 
     def after(self, change: Change, oriented: OrientedRatings, n_threads: int | None) -> "Blend":
         return replace(self, factors=folded(self.factors, change, oriented, n_threads))
 
     def to_arrays(self) -> Arrays:
         factors = {f"factor_{name}": np.atleast_1d(v) for name, v in vars(self.factors).items()}
-        return {"blend_weights": self.weights, "blend_typical": self.typical, **factors}
+        blend = {"blend_weights": self.weights, "blend_typical": self.typical}
+        return blend | factors | {"blend_stranger_trust": np.array([self.stranger_trust])}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, n_items: int) -> "Blend | None":
@@ -40,10 +43,13 @@ class Blend:
         by_count = checked_array(arrays, "factor_by_count", "float32", 2, WIDTH)
         penalties = checked_array(arrays, "factor_penalties", "float64", 2, WIDTH)
         noise = checked_array(arrays, "factor_noise", "float64", 1)
+        [trust] = checked_array(arrays, "blend_stranger_trust", "float64", 1).tolist()
         bounded = all(np.abs(each).max() < 1e6 for each in (weights, items, traits, by_count))
         positive = all(
             1e-50 < each.min() <= each.max() < 1e50 for each in (typical, penalties, noise)
         )
-        if not (bounded and positive and items[:, WIDTH:].min() >= 0):
+        if not (0 <= trust <= 1 and bounded and positive and items[:, WIDTH:].min() >= 0):
             raise ValueError("what ISPPlus learned is out of range")
-        return cls(weights, typical, Factors(items, traits, by_count, penalties, float(noise[0])))
+        return cls(
+            weights, typical, Factors(items, traits, by_count, penalties, float(noise[0])), trust
+        )

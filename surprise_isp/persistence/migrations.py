@@ -5,6 +5,8 @@ Model files and pickles share the versions, and the arrays of what was learned.
 
 from typing import Any
 
+import numpy as np
+
 from ..runtime.arrays import Arrays
 
 FORMAT_VERSION = 3
@@ -14,6 +16,9 @@ _OUTDATED: dict[int, tuple[str, ...]] = {1: ("blend_",), 2: ()}
 
 def migrated_arrays(version: int, arrays: Arrays) -> Arrays:
     outdated = sum((_OUTDATED[older] for older in range(version, FORMAT_VERSION)), ())
+    if version < 3 and "blend_weights" in arrays:
+        # It was not measured then, so an unknown user gets the estimates that were stored.
+        arrays = arrays | {"blend_stranger_trust": np.ones(1)}
     return {name: array for name, array in arrays.items() if not name.startswith(outdated)}
 
 
