@@ -137,6 +137,12 @@ def test_a_replayed_batch_loses_nothing(as_source):
     assert algo.trainset.build_testset() == [("c", "x", 3), ("a", "x", 2), ("b", "x", 1)]
 
 
+def test_placeholders_for_times_give_way_to_dates():
+    rows = [("a", "x", 1, 0), ("b", "x", 5, 0), ("c", "x", 3, 1_600_000_000)]
+    found = fitted(rows[:2]).update(rows[2:]).trainset
+    np.testing.assert_equal(contents(found), contents(fitted(rows).trainset))
+
+
 def test_a_historys_times_are_read_as_the_models(tmp_path):
     rows = [(*row, 1 + 250 * n) for n, row in enumerate(random_rows("stars", 0))]
     algo = fitted([*rows, ("u0", "last", 3, 40_000)])

@@ -68,9 +68,8 @@ class Learner:
         if not all(used):
             examples = examples._replace(features=examples.features[:, used])
         weights[used] = fit_weights(examples, self.n_threads)
-        trust = _trust(
-            Examples(*(each[np.concatenate(strangers)] for each in examples)), weights[used]
-        )
+        rows = np.concatenate(strangers)
+        trust = _trust(Examples._make(each[rows] for each in examples), weights[used])
         return Blend(weights, latest.typical, factors, trust)
 
     def learn_round(

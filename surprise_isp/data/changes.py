@@ -60,7 +60,7 @@ class _Edits(NamedTuple):
         self, order: Ids, other_order: Ids, n_threads: int | None, like: CSR | None = None
     ) -> CSR:
         """The rows in that order. `like` has the same entries already, with other data."""
-        indptr = np.append(0, self.sizes[order].cumsum())
+        indptr = np.r_[0, self.sizes[order].cumsum()]
         indices, data = None if like else np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
         is_renumbered = not np.array_equal(other_order, np.arange(len(other_order)))
         new_columns = places_in(other_order, self.added.n_columns) if is_renumbered else None
@@ -118,6 +118,9 @@ def changed(
     rows = by_user.spliced(user_order, item_order, n_threads)
     seconds = np.full(len(batch), np.nan) if batch.times is None else batch.times
     times, only_time = None, old.only_time
+    if only_time in (0, -1) and batch.time_format.dated:
+        # Beside real dates, these two stand for an unknown time.
+        only_time = np.nan
     if old.times or not np.array_equal(seconds, np.full(len(batch), only_time), equal_nan=True):
         before = old.times.seconds if old.times else np.full(old.by_user.n_entries, only_time)
         timed = by_user._replace(

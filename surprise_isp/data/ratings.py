@@ -58,7 +58,7 @@ class Ratings:
     @lazy
     def time_format(self) -> TimeFormat:
         """How to read further times."""
-        if self.shown_time_format.has_times:
+        if self.shown_time_format.has_times or self.only_time in (0, -1):
             return self.shown_time_format
         return TimeFormat.of_seconds(
             self.times.seconds if self.times else np.array([self.only_time])
