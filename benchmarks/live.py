@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 
 from surprise_isp import ISP, ISPPlus, load_ratings, make_ratings, metrics
+from surprise_isp.algorithms.updating import changes_until_stale
 
 from . import datasets, scale
 from .harness import in_fresh_process, print_table, ratio, seconds
@@ -61,7 +62,9 @@ def _errors_and_gains(algo, testset):
 
 
 def _grown(name):
-    """ISPPlus against a fresh fit, as it grows in order of time by 2% an update.
+    """ISPPlus against a fresh fit, as it grows in order of time from 1% to 100%.
+
+    It is tested where it is stalest: after four updates that stop just short of learning again.
 
     A random fifth of the ratings is held out, and a model is tested on those up to its own date.
     """
@@ -69,25 +72,23 @@ def _grown(name):
     rows = [data.raw_ratings[place] for place in rng.permutation(len(data.raw_ratings))]
     rows.sort(key=lambda row: row[3] or 0)
     is_held_out = rng.random(len(rows)) < 0.2
+    places = np.flatnonzero(~is_held_out)
+    roles = "user", "item", "rating", "timestamp"
+    training = [dict(zip(roles, rows[place], strict=True)) for place in places]
 
-    def training(start, stop):
-        kept = compress(rows[start:stop], ~is_held_out[start:stop])
-        return [
-            dict(zip(("user", "item", "rating", "timestamp"), row, strict=True)) for row in kept
-        ]
+    def fitted(size):
+        return ISPPlus().fit(load_ratings(training[:size]).build_full_trainset())
 
-    def fitted(stop):
-        return ISPPlus().fit(load_ratings(training(0, stop)).build_full_trainset())
-
-    sizes = np.geomspace(len(rows) / 100, len(rows), 234).round().astype(int)
-    algo = fitted(sizes[0])
+    size = len(training) // 100
+    algo = fitted(size)
     algo.recommend(algo.trainset.to_raw_uid(0))
-    for step, (start, stop) in enumerate(pairwise(sizes), 1):
-        algo.update(training(start, stop))
-        if step % 9 == 8:
-            testset = [row[:3] for row in compress(rows[:stop], is_held_out)]
-            figures = [_errors_and_gains(each, testset) for each in (algo, fitted(stop))]
-            yield stop / len(rows), *(np.divide(*figures) - 1)
+    for stop in np.geomspace(1.2 * size, len(training), 12).astype(int):
+        start = stop - int(changes_until_stale(stop))
+        for first, last in pairwise([size, *np.linspace(start, stop, 5).astype(int)]):
+            algo.update(training[first:last])
+        size, testset = stop, [row[:3] for row in compress(rows[: places[stop - 1]], is_held_out)]
+        figures = [_errors_and_gains(each, testset) for each in (algo, fitted(size))]
+        yield size / len(training), *(np.divide(*figures) - 1)
 
 
 def growth(names=("ml-100k", "ml-latest-small", "movietweetings")):

@@ -340,7 +340,7 @@ class Recommender(AlgoBase, ListMethods):
             remove_users, remove_items: Ids that go, with all their ratings.
             remove_ratings: (user, item) pairs that go.
             relearn: Learns `ISPPlus` and the model behind lists afresh now. By default they take a
-                change in quickly, and are learned again once 8% of the ratings have changed.
+                change in quickly, and are learned again once enough ratings have changed.
             rating_scale: The model's scale from now on.
         """
         relearn = checks.flag("relearn", relearn)

@@ -10,9 +10,14 @@ from ..runtime import checks
 from .batches import read_additions, read_removals, without_outdated
 from .fitted import Model
 
-# What was learned is learned again once this share of the ratings has changed. The model then
-# grows geometrically between two fits, so each new rating pays a constant amortised cost.
-_STALE_SHARE = 0.08
+
+def changes_until_stale(n_ratings: int) -> float:
+    """How many ratings may change before what was learned is learned again.
+
+    A model grows geometrically between two fits, so each new rating pays a constant amortised cost.
+    A small one gets a smaller share, since it changes more with each rating and is quick to fit.
+    """
+    return n_ratings * min(0.08, max(0.01, n_ratings / 1e6))
 
 
 def read_change(
@@ -55,7 +60,7 @@ def _rescaled(ratings: Ratings, given: Scale | None) -> Ratings:
 def updated_model(old: Model, change: Change, n_threads: int | None) -> Model:
     """What was learned takes the change in or, once it is stale, is left to be learned again."""
     learned_lists, n_changed = old.lists.learned(), old.n_changed + change.n_changed
-    is_stale = n_changed > _STALE_SHARE * change.ratings.by_user.n_entries
+    is_stale = n_changed > changes_until_stale(change.ratings.by_user.n_entries)
     if is_stale or not (learned_lists or old.learned):
         return Model(change.ratings, old.options)
     lists = {
