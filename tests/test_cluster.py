@@ -24,7 +24,7 @@ from surprise_isp import (
     with_lists,
     write_recommendations,
 )
-from surprise_isp.cli import main
+from surprise_isp.cli import main, sources
 from surprise_isp.runtime.memory import available_bytes
 from surprise_isp.runtime.threads import default_threads
 
@@ -184,14 +184,15 @@ def test_grid_search_through_joblibs_dask_backend(client, data):
     assert found == search(1)
 
 
-def test_the_command_line(client, fold, tmp_path):
+def test_the_command_line(client, fold, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "make_ratings", lambda **_: data)
     algo, scheduler = ISP().fit(fold[0]), ["--scheduler", client.scheduler.address]
     algo.save(tmp_path / "model")
     arguments = ["recommend", str(tmp_path / "model"), "--all", "-o", str(tmp_path / "lists")]
     assert CliRunner().invoke(main, arguments + scheduler).exit_code == 0
     assert stored_rows(tmp_path / "lists") == rows_of(algo, 10)
     output = CliRunner().invoke(main, ["compare", "--algo", "ISP", *scheduler]).stdout
-    assert f"{compare([ISP()], make_ratings()).summary()[0]['rmse']:.4f}" in output
+    assert f"{compare([ISP()], data).summary()[0]['rmse']:.4f}" in output
 
 
 def test_a_worker_keeps_to_its_threads_and_its_memory(client):

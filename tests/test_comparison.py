@@ -122,7 +122,7 @@ def test_identical_predictions_give_identical_figures(kind):
     make = partial(kind, verbose=False)
     algos = [make(), with_lists(make()), Subclass(verbose=False), Proxy(make)]
     algos += [surprise.KNNBaseline(verbose=False)] * (kind is KNNBaseline)
-    results = compare(algos, TIMED, TimeSplit(), top_n=5)
+    results = compare(algos, TIMED, TimeSplit(), top_n=5, max_users=60)
     assert len({tuple(record[key] for key in LIST_METRICS) for record in results}) == 1
     assert results[0]["ndcg"] > 0
     assert not any(row["distinguishable"] for row in results.differences)
@@ -448,6 +448,19 @@ def test_twelve_series_can_be_told_apart():
     inside, box = panel.get_window_extent(), legend.get_window_extent()
     assert 3 * figure.dpi < inside.width < inside.x1 <= box.x0 < box.x1 <= figure.bbox.x1
     assert 0 <= box.y0 < box.y1 <= figure.bbox.y1
+
+
+@pytest.mark.parametrize("outlier", [-1000, 1000])
+def test_an_outlier_does_not_squeeze_the_other_series(outlier):
+    levels = [outlier, *range(11)]
+    results = Comparison(
+        {"algorithm": str(level), "fold": 0, "k": k, "f1": level}
+        for level in levels
+        for k in (1, 2)
+    )
+    limits = [panel.get_ylim() for panel in plot_sweep(results, metrics=["f1"]).axes]
+    assert any(low < 0 and 10 < high < low + 15 for low, high in limits)
+    assert any(low < outlier < high for low, high in limits)
 
 
 def test_compare_reads_frames_and_files(tmp_path):

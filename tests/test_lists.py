@@ -176,8 +176,8 @@ def test_dislikes_count_against_similar_items(make, genres):
     assert "0" not in {item[0] for item in items_of(only_hated)}
 
 
-@every_learned
-def test_recent_ratings_count_for_more(make):
+@pytest.fixture(scope="module")
+def drifting():
     """Users move from genre to genre, and what comes next is of the genre that they are in."""
     rng = np.random.default_rng(0)
     rows = [
@@ -186,7 +186,12 @@ def test_recent_ratings_count_for_more(make):
         for turn, genre in enumerate(rng.permutation(6)[:3])
         for place, film in enumerate(rng.permutation(12)[:8])
     ]
-    algo = make().fit(timed_trainset_of(rows))
+    return timed_trainset_of(rows)
+
+
+@every_learned
+def test_recent_ratings_count_for_more(make, drifting):
+    algo = make().fit(drifting)
     for first, then in ("01", "10"):
         films = [f"{genre}-{film}" for genre in (first, then) for film in range(6)]
         history = {film: (4, datetime.date(2024, 1, 1 + day)) for day, film in enumerate(films)}

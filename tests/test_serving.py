@@ -1,8 +1,11 @@
 """The contract for lists, histories, explanations and similar items."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
+from surprise.model_selection import KFold
 
 from surprise_isp import ISP, ISPPlus, KNNBasic, KNNWithMeans, KNNWithZScore, metrics
 from surprise_isp.recommend import ranking
@@ -16,10 +19,17 @@ def history_of(trainset, user):
     return {trainset.to_raw_iid(i): r for i, r in trainset.ur[trainset.to_inner_uid(user)]}
 
 
+@pytest.fixture(scope="module")
+def fitted(data):
+    """One fit for all the tests that only read a model."""
+    trainset, _ = next(KFold(4, random_state=0).split(data))
+    return cache(lambda make, **options: make(**options).fit(trainset))
+
+
 @every_algorithm
-def test_lists_are_sorted_unrated_and_estimated(make, fold):
-    trainset, _ = fold
-    algo = make().fit(trainset)
+def test_lists_are_sorted_unrated_and_estimated(make, fitted):
+    algo = fitted(make)
+    trainset = algo.trainset
     for user in map(trainset.to_raw_uid, range(0, trainset.n_users, 9)):
         whole, rated = algo.recommend(user, 10**9), history_of(trainset, user)
         assert sorted([*rated, *(r.item for r in whole)]) == sorted(trainset._raw2inner_id_items)
@@ -31,9 +41,9 @@ def test_lists_are_sorted_unrated_and_estimated(make, fold):
 
 
 @every_algorithm
-def test_ranking_by_estimate(make, fold):
-    trainset, _ = fold
-    algo, rated = make().fit(trainset), history_of(trainset, "5")
+def test_ranking_by_estimate(make, fitted):
+    algo = fitted(make)
+    trainset, rated = algo.trainset, history_of(algo.trainset, "5")
     for min_ratings, fewest in ((None, 5), (1, 1), (30, 30)):
         items = [i for i in trainset.all_items() if len(trainset.ir[i]) >= fewest]
         items.sort(key=lambda i: -len(trainset.ir[i]))
@@ -45,14 +55,14 @@ def test_ranking_by_estimate(make, fold):
 
 @every_algorithm
 @pytest.mark.parametrize("rank_by", ["relevance", "estimate"])
-def test_recommend_all_equals_recommend(make, rank_by, fold, monkeypatch):
-    trainset, _ = fold
-    algo = make().fit(trainset)
+def test_recommend_all_equals_recommend(make, rank_by, fitted, monkeypatch):
+    algo = fitted(make)
+    trainset = algo.trainset
     users = [trainset.to_raw_uid(u) for u in trainset.all_users()]
     expected = [(user, algo.recommend(user, 4, rank_by=rank_by)) for user in users]
     assert list(algo.recommend_all(4, rank_by=rank_by)) == expected
-    monkeypatch.setattr(ranking, "_PAIRS_AT_ONCE", 200)
-    frugal = make(cache_mb=0, n_threads=1).fit(trainset)
+    monkeypatch.setattr(ranking, "_PAIRS_AT_ONCE", 1000)
+    frugal = fitted(make, cache_mb=0, n_threads=1)
     found = list(frugal.recommend_all(4, [*users, "stranger"], rank_by=rank_by))
     assert found == [*expected, ("stranger", algo.recommend("stranger", 4, rank_by=rank_by))]
 

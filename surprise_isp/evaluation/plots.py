@@ -20,6 +20,8 @@ _COLOURS = [f"C{n}" for n in range(10)] + ["black", "navy"]
 _MARKERS, _DASHES = "osv^D<>PX*hpd", ("-", "-", "-.", "-.")
 _LEVEL_DASHES = ("--", ":")
 _MOST_MARKERS, _NAME_WIDTH = 10, 40
+# So many lines cannot be told apart within this share of a panel's height.
+_MANY_SERIES, _SQUEEZED = 6, 0.35
 
 
 def plot_format(path: StrPath) -> str:
@@ -66,17 +68,19 @@ def plot_sweep(
     # Lines need more height to stay apart as they grow in number.
     height = n_rows * min(4.5, 2.8 + 0.1 * len(series))
     figure = _figure_class()(figsize=(4.2 * n_columns, height), layout="constrained")
-    for place, metric in enumerate(metrics, 1):
-        panel = figure.add_subplot(n_rows, n_columns, place)
-        lines = [_draw(panel, own, metric, n) for n, own in enumerate(series.values())]
+    for cell, metric in zip(figure.add_gridspec(n_rows, n_columns), metrics, strict=False):
+        panels = _panels(figure, cell, [_values(own, metric) for own in series.values()])
+        for panel in panels:
+            lines = [_draw(panel, own, metric, n) for n, own in enumerate(series.values())]
+            if metric == "ndcg" and results.without_estimates:
+                _draw_list_model(panel, results.without_estimates[metric])
+            panel.locator_params("x", integer=True)
+            panel.grid(alpha=0.3)
         label = results.label(metric) if metric in METRICS else metric
         if results.rank_by and metric in METRICS and METRICS[metric].of_lists:
             label += f", by {results.rank_by}"
-        if metric == "ndcg" and results.without_estimates:
-            _draw_list_model(panel, results.without_estimates[metric])
-        panel.set(xlabel="k", title=label)
-        panel.locator_params("x", integer=True)
-        panel.grid(alpha=0.3)
+        panels[0].set_title(label)
+        panels[-1].set_xlabel("k")
     _add_legend(figure, lines, list(series))
     figure.suptitle(printable(title), parse_math=False)
     if path is not None:
@@ -85,8 +89,31 @@ def plot_sweep(
     return figure
 
 
+def _values(summaries: list[Record], metric: str) -> list[float]:
+    return [summary.get(metric, math.nan) for summary in summaries]
+
+
+def _panels(figure: Any, cell: Any, series: list[list[float]]) -> list[Any]:
+    """One; or two with their own scales, where a few outliers would squeeze the rest together."""
+    known = [values for each in series if (values := [v for v in each if math.isfinite(v)])]
+    for sign in (1, -1) if len(known) >= _MANY_SERIES else ():
+        # With a sign of 1 the outliers lie below the rest, and with -1 above.
+        lows = sorted(min(sign * value for value in each) for each in known)
+        top = max(sign * value for each in known for value in each)
+        for low in lows[1 : len(lows) // 3 + 1]:
+            if 0 < top - low < _SQUEEZED * (top - lows[0]):
+                grid = cell.subgridspec(2, 1, height_ratios=(3, 1)[::sign], hspace=0)
+                panels = list(grid.subplots(sharex=True))
+                margin = 0.05 * (top - low)
+                edges = lows[0] - 0.1 * (low - lows[0]), low - margin, top + margin
+                for panel, limits in zip(panels[::sign], (edges[1:], edges[:2]), strict=True):
+                    panel.set_ylim(sorted(sign * limit for limit in limits))
+                return panels
+    return [figure.add_subplot(cell)]
+
+
 def _draw(panel: Any, summaries: list[Record], metric: str, place: int) -> Any:
-    ks, values = [s["k"] for s in summaries], [s.get(metric, math.nan) for s in summaries]
+    ks, values = [s["k"] for s in summaries], _values(summaries, metric)
     colour = _COLOURS[place % len(_COLOURS)]
     if ks == [None]:
         dashes = _LEVEL_DASHES[place // len(_COLOURS) % len(_LEVEL_DASHES)]
