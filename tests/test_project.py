@@ -51,7 +51,7 @@ def test_imports_follow_the_documented_layers():
 
 def test_no_module_uses_anothers_private_names():
     """A private attribute is reached through `self`, or within the module that defines it."""
-    public = {"_fields", "_replace", "_getframe", "_current_frames", "_exit"}
+    public = {"_fields", "_make", "_replace", "_getframe", "_current_frames", "_exit"}
     for path in PACKAGE.rglob("*.py"):
         text = path.read_text("utf-8")
         own = set(re.findall(r"(?:def |self\.|^\s*)(_\w+)", text, re.M)) | public
