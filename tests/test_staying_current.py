@@ -1,9 +1,13 @@
 """What was learned does not go stale, and nobody's update undoes or distorts another's model."""
 
+import multiprocessing
 import os
+import shutil
 import stat
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +18,7 @@ from surprise_isp.blend.learning import Learner
 from .samples import trainset_of, worked_example
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+as_root = pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs root")
 
 
 def lists(algo, users=None):
@@ -157,12 +162,50 @@ class TestNoLostUpdate:
         saving.join()
         assert load(path).k == 7
 
+    def test_a_thread_under_the_lock_can_save_a_model_that_another_is_saving(self, path):
+        shared = load(path)
+        plain = threading.Thread(target=shared.save, args=[path], daemon=True)
+
+        def under_the_lock():
+            with locked(path):
+                plain.start()
+                plain.join(0.2)
+                shared.update(remove_users=["u1"]).save(path)
+
+        careful = threading.Thread(target=under_the_lock, daemon=True)
+        careful.start()
+        careful.join(10)
+        assert not careful.is_alive()
+        plain.join()
+        # The thread that had to wait wrote last, and must not bring the user back.
+        assert load(path).trainset.n_users == 4
+
+    @as_root
+    def test_another_users_read_only_lock_makes_a_writer_wait_and_not_fail(self, path):
+        algo = load(path).update(remove_users=["u1"])
+        with tempfile.TemporaryDirectory() as folder:
+            os.chmod(folder, 0o777)
+            shared = Path(shutil.copy(path, folder))
+
+            def save_as_nobody():
+                os.setuid(65534)
+                algo.save(shared)
+
+            writer = multiprocessing.get_context("fork").Process(target=save_as_nobody)
+            with locked(shared):
+                shared.with_name(".model.lock").chmod(0o644)
+                writer.start()
+                writer.join(0.2)
+                assert load(shared).trainset.n_users == 5
+            writer.join()
+            assert load(shared).trainset.n_users == 4
+
     @posix
     def test_any_user_can_open_the_lock(self, path):
         with locked(path):
             assert stat.S_IMODE(path.with_name(".model.lock").stat().st_mode) == 0o666
 
-    @pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs root")
+    @as_root
     def test_the_file_keeps_its_owner_and_group(self, path):
         os.chown(path, 1234, 5678)
         load(path).save(path)

@@ -29,7 +29,7 @@ from ..recommend.requests import History
 from ..recommend.similar import find_all, nearest_by
 from ..runtime import checks
 from ..runtime.arrays import Floats
-from ..runtime.files import StrPath, destination
+from ..runtime.files import StrPath, destination, thread_lock
 from ..runtime.forking import ProcessLock
 from ..runtime.lazy import built_once, lazy, without_lazy
 from ..runtime.threads import run_together
@@ -372,10 +372,6 @@ class Recommender(AlgoBase, ListMethods):
 
     # Storing.
 
-    @lazy
-    def _saving(self) -> ProcessLock:
-        return ProcessLock()
-
     def _stored_options(self, fitted: FitOptions) -> dict[str, Any]:
         """The constructor's arguments, as they were fitted."""
         self._check_resources()
@@ -388,17 +384,20 @@ class Recommender(AlgoBase, ListMethods):
         If the model came from that file, or was saved to it, and another writer has changed the
         file since, this raises `FileExistsError` instead of undoing that change. See `locked`.
         """
-        state, name = self.fitted_state, type(self).__name__
-        try:
-            surprise_compat.refuse_code_and_edits(self, state)
-            options = self._stored_options(state.model.options)
-            stored, key = storing.stored_model(name, options, state), str(destination(path))
-            with self._saving:
-                self._files = {**self._files, key: write_model(path, stored, self._files.get(key))}
-        except ValueError as error:
-            raise ValueError(
-                f"Cannot save this {name}: {error}. surprise.dump.dump can pickle it."
-            ) from error
+        name, key = type(self).__name__, str(destination(path))
+        with thread_lock(path):
+            # Taken only now, so that a thread that had to wait does not write an older model.
+            state = self.fitted_state
+            try:
+                surprise_compat.refuse_code_and_edits(self, state)
+                options = self._stored_options(state.model.options)
+                stored = storing.stored_model(name, options, state)
+                checksum = write_model(path, stored, self._files.get(key))
+            except ValueError as error:
+                raise ValueError(
+                    f"Cannot save this {name}: {error}. surprise.dump.dump can pickle it."
+                ) from error
+            self._files = {**self._files, key: checksum}
 
     @classmethod
     def from_stored(cls: type[_Self], stored: StoredModel) -> _Self:

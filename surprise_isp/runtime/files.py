@@ -18,8 +18,9 @@ import psutil
 
 StrPath = str | os.PathLike[str]
 
-# The locks that are held, by process and thread, since `save` takes again what its caller holds.
-_held: set[tuple[int, int, Path]] = set()
+# By process and path. `save` takes again a lock that its caller holds.
+_thread_locks: dict[tuple[int, Path], threading.RLock] = {}
+_held: set[tuple[int, Path]] = set()
 
 
 def destination(path: StrPath) -> Path:
@@ -93,19 +94,42 @@ def locked(path: StrPath) -> Iterator[None]:
     It is the lock that `surprise-isp update` takes. Hold it from `load` to `save`, and other
     writers wait instead of making `save` fail. Readers never wait.
     """
-    from filelock import FileLock
+    key = os.getpid(), destination(path)
+    with thread_lock(path):
+        if key in _held:
+            yield
+            return
+        with _process_lock(lock_file(key[1])):
+            _held.add(key)
+            try:
+                yield
+            finally:
+                _held.remove(key)
 
-    key = os.getpid(), threading.get_ident(), lock_file(destination(path))
-    if key in _held:
-        yield
+
+def thread_lock(path: StrPath) -> threading.RLock:
+    """Has this process's writers of a path take turns. It comes before the lock file's lock."""
+    return _thread_locks.setdefault((os.getpid(), destination(path)), threading.RLock())
+
+
+@contextmanager
+def _process_lock(file: Path) -> Iterator[None]:
+    """Whoever may replace the model must be able to lock it, whichever user made the lock file."""
+    if os.name != "posix" or not file.exists() or os.access(file, os.W_OK):
+        from filelock import FileLock
+
+        with FileLock(file, mode=0o666):
+            yield
         return
-    # Whoever may replace the model must be able to open its lock, whichever user made that.
-    with FileLock(key[2], mode=0o666):
-        _held.add(key)
+    import fcntl
+
+    # filelock opens it for writing, but its flock needs only a descriptor.
+    with file.open("rb") as readable:
+        fcntl.flock(readable, fcntl.LOCK_EX)
         try:
             yield
         finally:
-            _held.remove(key)
+            fcntl.flock(readable, fcntl.LOCK_UN)
 
 
 def _copy_owner_and_mode(source: Path, copy: Path) -> None:
