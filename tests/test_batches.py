@@ -267,6 +267,15 @@ def test_an_empty_batch_still_removes(empty):
     assert algo.update(empty, remove_users=["a"]).trainset.n_users == 1
 
 
+@pytest.mark.parametrize("argument", ["remove_users", "remove_items"])
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_a_boolean_mask_does_not_remove_the_ids_0_and_1(argument, kind):
+    algo = fitted([(0, 0, 1), (1, 1, 5), (2, 2, 3)])
+    with pytest.raises(TypeError, match=f"{argument} must hold ids, not a boolean mask"):
+        algo.update(**{argument: kind([False, False, True])})
+    assert algo.trainset.n_ratings == 3
+
+
 @pytest.mark.parametrize("text", ["", "user,item,rating\n"])
 def test_the_command_removes_beside_an_empty_file_and_fails_for_nobody(text, tmp_path):
     model, empty = tmp_path / "model", tmp_path / "empty.csv"

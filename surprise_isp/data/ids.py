@@ -35,8 +35,13 @@ def as_list(name: str, values: Iterable[Any]) -> list[Any]:
         )
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(values, method):
-            return list(getattr(values, method)())
-    return values if type(values) is list else list(values)
+            values = getattr(values, method)()
+            break
+    found = values if type(values) is list else list(values)
+    # True and False would pass for the ids 1 and 0.
+    if found and isinstance(found[0], bool | np.bool_):
+        raise TypeError(f"{name} must hold ids, not a boolean mask. Pass ids[mask] instead.")
+    return found
 
 
 def checked_inner_id(candidate: Any, count: int) -> int:
