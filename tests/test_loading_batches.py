@@ -64,6 +64,15 @@ def test_a_batch_has_the_times_of_one_load_or_is_refused(first, second, old, new
     np.testing.assert_array_equal(np.r_[model.times, batch.times], together.times)
 
 
+@pytest.mark.parametrize("pattern", ["%d%m%y", "%m%d%y"])
+def test_dates_of_six_digits_need_a_leading_zero_only_in_the_first_file(pattern):
+    old, new = ([*map(spelled(pattern), days)] for days in (range(0, 1500, 9), (1780, 1781)))
+    together = columns_of(load_ratings(file_of(old + new))).times[-2:]
+    assert together[0] == (17897 + 1780) * 86400
+    np.testing.assert_array_equal(read_batch(file_of(new), format_of(*old), None).times, together)
+    np.testing.assert_array_equal(to_seconds(new, format_of(*old)), together)
+
+
 @pytest.mark.parametrize(
     ("before", "time", "seconds"),
     [

@@ -91,7 +91,7 @@ class ParsedTimes:
 
     def cause(self, row: int) -> str:
         value = self.column[row]
-        shown = str(value.as_py() if hasattr(value, "as_py") else value)
+        shown = str(value.as_py() if hasattr(value, "as_py") else value).removesuffix(".0")
         unreadable = all(seconds[row] == UNREADABLE for seconds in self.readings)
         return f"the time {shown!r:.80} {'is unreadable.' if unreadable else self.doubt}"
 
@@ -218,6 +218,9 @@ def _from_numbers(
         )
     if known.unit == "plain":
         return _after_plain(column, values, values >= _UNIT_STARTS[0], known)
+    if known.unit == "compact" and known.order and 1e5 <= lowest <= highest < 1e6:
+        # Unlike a whole file, a batch of dates such as 150523 may lack a leading zero to show them.
+        return replace(_from_six_digits(values, known, day_first), column=column)
     power = int(np.digitize(highest, _UNIT_STARTS))
     unix = TimeFormat(_UNIX_UNITS[power], dated=True)
     # From 1980 on, no Unix time can be taken for a date such as 202401311200.
@@ -262,6 +265,15 @@ def _from_numbers(
     return ParsedTimes(column, [seconds, other][: 1 + doubtful.any()], known.extended(unix), doubt)
 
 
+def _from_six_digits(values: Floats, known: TimeFormat, day_first: bool | None) -> ParsedTimes:
+    import pyarrow as pa
+
+    texts = [
+        f"{v // 1e4:02g}/{v // 100 % 100:02g}/{v % 100:02g}" if v > 0 else None for v in values
+    ]
+    return _from_text(pa.chunked_array([texts], pa.string()), known, day_first)
+
+
 def _are_serial(values: Floats) -> bool:
     return bool(_SERIAL_1990 < values.min() <= values.max() < _SERIAL_2050)
 
@@ -277,6 +289,7 @@ def _from_text(column: Any, known: TimeFormat, day_first: bool | None) -> Parsed
     may_be_short = known.unit != "plain" and matches(texts[:20], short).all()
     if may_be_short and matches(texts, short).all() and matches(texts, "^0").any():
         texts = pc.replace_substring_regex(texts, r"(..)(..)(..)", r"\1/\2/\3")
+        known = known.extended(TimeFormat("compact"))
     is_number = matches(texts, _NUMBER)
     values = np.full(len(column), np.nan)
     values[is_number] = as_floats(
