@@ -9,7 +9,7 @@ from pathlib import Path
 import surprise
 from surprise.builtin_datasets import BUILTIN_DATASETS
 
-from surprise_isp import KFold, load_ratings
+from surprise_isp import KFold, TimeSplit, load_ratings
 
 _FOLDER = Path(os.environ.get("RATINGS_FOLDER", "."))
 PATHS = {
@@ -27,6 +27,32 @@ def load(name):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Dropped .* repeated")
         return load_ratings(PATHS[name])
+
+
+def gowalla():
+    """The published trainset and test set, without ratings."""
+    train, test = (
+        load_ratings(_FOLDER / f"gowalla/{part}.csv.gz", rating=False) for part in ("train", "test")
+    )
+    return train.build_full_trainset(), [row[:3] for row in test.raw_ratings]
+
+
+def _leave_last_out(path):
+    data = load_ratings(_FOLDER / path, rating=False, timestamp="position")
+    return next(TimeSplit(1, per_user=True).split(data))
+
+
+def toys():
+    """Each user's last purchase is the test set."""
+    return _leave_last_out("toys/events.csv.gz")
+
+
+def ml_1m_ordered():
+    """Each user's last film is the test set, and the ratings are ignored."""
+    return _leave_last_out("ml-1m-ordered/ratings.csv.gz")
+
+
+WITHOUT_RATINGS = {"gowalla": gowalla, "toys": toys, "ml-1m-ordered": ml_1m_ordered}
 
 
 class FirstFolds:

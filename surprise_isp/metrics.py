@@ -11,6 +11,9 @@ a list of (user, item, rating), a dataset, or a frame that `load_ratings` reads.
 An item is relevant if it is held out and rated above the user's training mean. Figures are means
 over the trainset's users who have a relevant item, as in `compare`. With `new_users`, those without
 training ratings count too, and need lists as well.
+
+For data without ratings there are only the list metrics. Every held-out item is then relevant, and
+the test set may be (user, item) pairs.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,6 +23,7 @@ import numpy as np
 from surprise import Prediction, Trainset
 
 from .data.ids import as_list
+from .data.ratings import needs_ratings
 from .evaluation import list_metrics
 from .evaluation.held_out import HeldOut, Training
 from .evaluation.list_metrics import Audience, Lists, UserLists
@@ -51,7 +55,9 @@ def _figures(
 ) -> dict[str, float]:
     if hasattr(predictions, "columns"):
         predictions = _predictions_in(predictions)
-    held_out = HeldOut(predictions, Training(trainset))
+    if not (training := Training(trainset)).has_ratings:
+        raise needs_ratings("A metric of predictions", "Score lists, with ndcg or list_summary.")
+    held_out = HeldOut(predictions, training)
     return figures(add_up(parts_of(Outcomes(held_out.rows, held_out, min_k)), held_out.bundles))
 
 
@@ -125,9 +131,11 @@ def list_summary(
 
 
 def _read_testset(testset: Any, trainset: Trainset) -> HeldOut:
+    training = Training(trainset)
     if hasattr(testset, "columns"):
-        testset = load_ratings(testset, timestamp=False)
-    held_out = HeldOut(getattr(testset, "raw_ratings", testset), Training(trainset))
+        rating = None if training.has_ratings else False
+        testset = load_ratings(testset, rating=rating, timestamp=False)
+    held_out = HeldOut(getattr(testset, "raw_ratings", testset), training)
     known = held_out.training.items
     if hint := known.type_hint(held_out.item_ids.raw[len(known) :]):
         raise ValueError(f"The test set's item ids are of another type than the trainset's.{hint}")

@@ -202,7 +202,7 @@ def test_fit_replaces_a_model(folder):
         ("fit ratings.csv -o m --algo SVD", "is Surprise's"),
         ("fit ratings.csv -o no/such/m", "does not exist"),
         ("fit pairs.csv -o m", "found no rows"),
-        ("fit ones.csv -o m", "implicit-feedback"),
+        ("fit ones.csv -o m", "--no-ratings"),
         ("predict model.isp pairs.csv -o ./pairs.csv", "also an input"),
         ("predict ratings.csv pairs.csv", "not a surprise_isp model"),
         ("recommend model.isp", "one of --user"),

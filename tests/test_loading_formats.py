@@ -148,7 +148,7 @@ def test_a_folder_of_parts(tmp_path, kind):
         (FRAME.to_json(), "one JSON document"),
         ("<!DOCTYPE html>\n<html>", "web page"),
         ("1:\n" + lines("{0},{2},2005-01-01"), "Netflix Prize"),
-        ("user,item\n1,2\n", "no ratings.*implicit"),
+        ("user,item\n1,2\n", "no ratings.*rating=False"),
         (workbook(a=SHEET, b=SHEET), r"'a', 'b'.*sheet="),
         (JSON_LINES * 17 + b'\n{"asin": \n' + JSON_LINES, "line 1022: JSON Lines"),
         (JSON_LINES + b'{"asin": "\\ud83d"}\n', "line 61: .asin."),

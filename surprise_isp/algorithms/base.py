@@ -337,6 +337,7 @@ class Recommender(AlgoBase, ListMethods):
         Args:
             ratings: Anything that `load_ratings` takes or returns. Users and items may be new. A
                 rating replaces the old one of its pair, unless their times show it to be older.
+                A model without ratings takes (user, item) or (user, item, time) rows.
             remove_users, remove_items: Ids that go, with all their ratings.
             remove_ratings: (user, item) pairs that go.
             relearn: Learns `ISPPlus` and the model behind lists afresh now. By default they take a

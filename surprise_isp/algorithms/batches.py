@@ -11,6 +11,7 @@ from ..data.columns import RatingColumns
 from ..data.ids import IdMap, RawId, as_list
 from ..data.ratings import Ratings, Scale
 from ..loading.load import read_batch
+from ..loading.read_options import Choice
 from ..runtime.arrays import Ids, Positions
 from ..runtime.checks import warn
 
@@ -21,11 +22,23 @@ def read_additions(
     """The ratings to add, with the model's ids. `reading` has keywords of `load_ratings`."""
     if isinstance(source, RatingColumns):
         return source
+    reading["rating"] = rating_column(ratings, reading.get("rating"))
+    if new_scale and not ratings.has_ratings:
+        raise ValueError("The model has no ratings, and so no rating_scale (--scale).")
     if source is None:
         return replace(RatingColumns.empty(), time_format=ratings.time_format)
     scale = new_scale or (None if ratings.scale_is_guessed else ratings.span)
     ids = {"user": ratings.users, "item": ratings.items}
     return read_batch(source, ratings.time_format, scale, model_ids=ids, **reading)
+
+
+def rating_column(ratings: Ratings, chosen: Choice) -> Choice:
+    """What is read against a model has ratings if the model has."""
+    if ratings.has_ratings and chosen is False:
+        raise ValueError("The model has ratings, so --no-ratings does not suit it.")
+    if not (ratings.has_ratings or chosen is None or chosen is False):
+        raise ValueError("The model has no ratings, so --rating-column does not suit it.")
+    return chosen if ratings.has_ratings else False
 
 
 def without_outdated(
@@ -46,7 +59,8 @@ def without_outdated(
     is_older = (batch.times[in_batch] < seconds[in_held]) & ~np.isin(shared, _keys(rows, *removed))
     if not is_older.any():
         return batch
-    warn(f"Skipped {is_older.sum():,} rating(s), since the model has a later one for the pair.")
+    if ratings.has_ratings:
+        warn(f"Skipped {is_older.sum():,} rating(s), since the model has a later one for the pair.")
     kept = np.delete(np.arange(len(batch)), in_batch[is_older])
     return replace(batch.take(kept), times=batch.times[kept], time_format=batch.time_format)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ..data.dataset import is_rated
 from ..data.folds import KFold, Thinned, TimeSplit
 from ..evaluation import comparison, plots
 from ..evaluation.results import Comparison, Record
@@ -21,6 +22,9 @@ from .scheduler import connect, scheduler_option
 from .sources import data_path, load_data, reading_options
 
 _DEFAULT_ALGORITHMS = ("ISP", "ISPZ", "ISPPlus", "surprise.KNNBasic")
+# Without ratings, algorithms differ only in their measures, and only if those make the lists.
+_LIST_MODEL = ("ISP", "MostPopular")
+_MEASURES = ("ISP:name=overlap_cosine", "ISP:name=jaccard", "MostPopular")
 _PLOTTED_KS = "10..100"
 
 
@@ -34,9 +38,9 @@ _PLOTTED_KS = "10..100"
     "--algo",
     "specifications",
     multiple=True,
-    default=_DEFAULT_ALGORITHMS,
     metavar="SPEC",
-    help=f"{ALGO_HELP} Repeat it for each algorithm; surprise.NAME is Surprise's own.",
+    help=f"{ALGO_HELP} Repeat it for each algorithm; surprise.NAME is Surprise's own. "
+    f"By default {', '.join(_DEFAULT_ALGORITHMS)}; or without ratings, {', '.join(_LIST_MODEL)}.",
 )
 @click.option("-k", "--k", "ks", metavar="KS", help="Values of k, as 10,40 or 10..100:10.")
 @click.option(
@@ -122,7 +126,13 @@ def compare(
     DATA is a ratings file or one of Surprise's data sets, such as ml-100k. Without it, the
     ratings are synthetic.
     """
-    algos = {each: build_algorithm(each, seed) for each in specifications}
+    defaults: tuple[str, ...] = _DEFAULT_ALGORITHMS
+    if reading["rating"] is False:
+        if source is None:
+            raise ValueError("--no-ratings needs DATA.")
+        ranking, defaults = True, _MEASURES if rank_by == "neighbors" else _LIST_MODEL
+        defaults += ("Trending",) * (split == "time")
+    algos = {each: build_algorithm(each, seed) for each in specifications or defaults}
     splitter = _splitter(split, folds, test_size, test_from, seed)
     cv, ranking = Thinned(splitter, keep, seed), ranking or rank_by is not None
     if table and (as_json or intervals or breakdown):
@@ -156,7 +166,11 @@ def compare(
         click.echo(results.to_latex() if table == "latex" else results.to_markdown(), nl=False)
     else:
         thinning = f", trained on {100 * keep:g}% of the training ratings" * (keep < 1)
-        click.echo(f"{_heading(splitter, test_from)}{thinning}; time is fit + test.\n\n{results}")
+        heading = _heading(splitter, test_from) + thinning
+        if is_rated(data):
+            click.echo(f"{heading}; time is fit + test.\n\n{results}")
+        else:
+            click.echo(f"{heading.replace('ratings', 'interactions')}.\n\n{results}")
         if intervals:
             click.echo(f"\n{results.differences}")
     if plot:

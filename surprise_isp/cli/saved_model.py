@@ -7,8 +7,10 @@ from typing import Any
 
 import click
 
+from ..algorithms.batches import rating_column
 from ..algorithms.catalog import load
 from ..data.ids import IdMap, RawId
+from ..data.ratings import needs_ratings
 from ..data.trainset import id_maps
 from ..loading.read_options import ROLES
 from ..output.writers import without_guard
@@ -36,6 +38,9 @@ class SavedModel:
         self.algo = load(path)
         self.users, self.items = id_maps(self.algo.trainset)
         self._chosen = {role: options.pop(f"{role}_column", None) for role in ROLES}
+        ratings = self.algo.fitted_state.model.ratings
+        self.has_ratings = ratings.has_ratings
+        self._chosen["rating"] = rating_column(ratings, self._chosen["rating"])
         title_columns = {
             "item": options.pop("title_id_column", None),
             "title": options.pop("title_column", None),
@@ -58,6 +63,10 @@ class SavedModel:
                 f"and the model's like {self.items.raw[:3]}."
             )
         return converted
+
+    def require_ratings(self, command: str) -> None:
+        if not self.has_ratings:
+            raise needs_ratings(command, "`recommend` gives lists, with their reasons.")
 
     def known_user(self, typed: str) -> RawId:
         return self.users.raw[self.users.require(as_model_id(self.users, typed))]

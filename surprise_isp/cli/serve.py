@@ -23,7 +23,9 @@ from .sources import text_options
 _ITEMS_AT_ONCE = 10_000
 _count_option = click.option("-n", type=click.IntRange(1), default=10, help="How many to show.")
 _history_option = click.option(
-    "--history", type=INPUT, help="A file of items and ratings, for someone the model lacks."
+    "--history",
+    type=INPUT,
+    help="A file of items, with ratings if the model has them, for someone the model lacks.",
 )
 
 
@@ -46,6 +48,7 @@ def predict(
     """
     check_output(output, model, pairs, titles)
     saved = SavedModel(model, titles, **text)
+    saved.require_ratings("`predict`")
     users, items = saved.pairs(pairs)
     estimates = saved.algo.predict_many(users, items, nan_if_impossible=True)
     impossible = np.isnan(estimates)
@@ -159,14 +162,17 @@ def recommend(
             for_item = partial(saved.algo.reasons, None, history=rated, use_time=use_time)
             found = [for_item(item, n_reasons) for item in batch["item"]]
         names = saved.titles or {}
+        form = "{} (rated {:g})" if saved.has_ratings else "{}"
         return [
-            "; ".join(f"{names.get(r.item, r.item)} (rated {r.rating:g})" for r in reasons)
+            "; ".join(form.format(names.get(r.item, r.item), r.rating) for r in reasons)
             for reasons in found
         ]
 
     def finished(batch: Columns) -> Columns:
         if n_reasons:
             batch["because"] = because(batch)
+        if output is None and not saved.has_ratings:
+            del batch["estimate"]
         return with_titles(batch, saved.titles)
 
     emit(output, map(finished, batches))
@@ -197,6 +203,7 @@ def explain(
         raise click.UsageError("Give USER and ITEM, or ITEM and --history.")
     check_output(output, model, history, titles)
     saved = SavedModel(model, titles, **text)
+    saved.require_ratings("`explain`")
     item, names = saved.known_item(ids[-1]), saved.titles or {}
     if history:
         found = saved.algo.explain(None, item, history=saved.history(history))

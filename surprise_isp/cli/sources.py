@@ -4,15 +4,16 @@ import sys
 import zipfile
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import wraps
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 from surprise import Dataset
 from surprise.builtin_datasets import BUILTIN_DATASETS, download_builtin_dataset
 
-from ..data.dataset import columns_of, describe, describe_columns
+from ..data.dataset import columns_of, describe, describe_columns, is_rated
 from ..data.synthetic import make_ratings
 from ..loading.load import load_ratings
 from ..loading.read_options import LAYOUTS, NO_RATINGS, ROLES, Choice
@@ -51,6 +52,11 @@ def _column_options(suffix: str) -> list[_Decorator]:
 
 _SHARED_OPTIONS: list[_Decorator] = [
     click.option(
+        "--no-ratings",
+        is_flag=True,
+        help="The rows are clicks or purchases. A model remembers this.",
+    ),
+    click.option(
         "--unrated",
         multiple=True,
         metavar="VALUE",
@@ -70,10 +76,16 @@ _SHARED_OPTIONS: list[_Decorator] = [
 ]
 
 
-def _with_options(command: _F, options: list[_Decorator]) -> _F:
+def _with_options(command: _F, options: list[_Decorator], rating_keyword: str) -> _F:
+    @wraps(command)
+    def run(no_ratings: bool, **given: Any) -> Any:
+        if no_ratings and given[rating_keyword] is not None:
+            raise click.UsageError("Give --no-ratings or --rating-column, not both.")
+        return command(**given | ({rating_keyword: False} if no_ratings else {}))
+
     for option in reversed([*options, *_SHARED_OPTIONS]):
-        command = option(command)
-    return command
+        run = option(run)
+    return cast(_F, run)
 
 
 def text_options(command: _F) -> _F:
@@ -84,7 +96,7 @@ def text_options(command: _F) -> _F:
         _column_option("--title-column", "title_column", "column of names in --titles"),
         _column_option("--title-id-column", "title_id_column", "column of item ids in --titles"),
     ]
-    return _with_options(command, options)
+    return _with_options(command, options, "rating_column")
 
 
 def reading_options(command: _F) -> _F:
@@ -113,7 +125,7 @@ def reading_options(command: _F) -> _F:
             help="A column of a matrix to leave out. Repeat it for several.",
         ),
     ]
-    return _with_options(command, options)
+    return _with_options(command, options, "rating")
 
 
 def data_path(source: str) -> Path:
@@ -138,7 +150,7 @@ def load_data(source: str | None, seed: int, reading: dict[str, Any]) -> tuple[D
         _download(source)
     data = load_ratings(path, **reading)
     ratings = columns_of(data).ratings
-    if ratings.min() == ratings.max():
+    if is_rated(data) and ratings.min() == ratings.max():
         raise ValueError(
             f"Every rating in {source} is {ratings[0]:g}, so there is nothing to predict. "
             + NO_RATINGS

@@ -50,10 +50,11 @@ def update(
             rating_scale=scale,
         )
         algo.save(model)
+    rows = "ratings" if ratings.has_ratings else "interactions"
     counts = (
-        f"{getattr(algo.trainset, count):,} {count[2:]} "
+        f"{getattr(algo.trainset, count):,} {name} "
         f"({getattr(algo.trainset, count) - getattr(before, count):+,})"
-        for count in ("n_ratings", "n_users", "n_items")
+        for count, name in (("n_ratings", rows), ("n_users", "users"), ("n_items", "items"))
     )
     click.echo(printable(f"{model} now has {', '.join(counts)}"))
 

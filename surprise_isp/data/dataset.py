@@ -10,6 +10,7 @@ from surprise.dataset import DatasetAutoFolds
 
 from ..runtime.display import text_table
 from .columns import ListedColumns, RatingColumns
+from .ratings import is_rating_scale
 from .times import UNKNOWN_FORMAT, TimeFormat, show_time
 from .trainset import ArrayTrainset
 
@@ -88,13 +89,17 @@ def has_guessed_scale(data: Dataset) -> bool:
     return tuple(data.reader.rating_scale) == (data._table.ratings.min(), data._table.ratings.max())
 
 
+def is_rated(data: Dataset) -> bool:
+    return is_rating_scale(data.reader.rating_scale, has_guessed_scale(data))
+
+
 def describe(data: Dataset) -> str:
     table = columns_of(data)
     lowest, highest = data.reader.rating_scale
-    return (
-        f"{len(table):,} ratings, {len(table.user_ids):,} users, {len(table.item_ids):,} items, "
-        f"scale {lowest:g} to {highest:g}"
-    )
+    ids = f"{len(table.user_ids):,} users, {len(table.item_ids):,} items"
+    if not is_rated(data):
+        return f"{len(table):,} interactions, {ids}, no ratings"
+    return f"{len(table):,} ratings, {ids}, scale {lowest:g} to {highest:g}"
 
 
 def describe_columns(data: ArrayDataset) -> str:
@@ -106,7 +111,7 @@ def describe_columns(data: ArrayDataset) -> str:
     values = {
         "user": _examples(table.user_ids),
         "item": _examples(table.item_ids),
-        "rating": _examples(table.ratings[:4].tolist()),
+        "rating": _examples(table.ratings[:4].tolist()) if is_rated(data) else "none",
         "timestamp": times,
     }
     titles = data.origin.titles if data.origin else {}

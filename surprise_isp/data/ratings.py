@@ -17,6 +17,9 @@ from .times import UNKNOWN_FORMAT, TimeFormat
 
 # The lowest rating and the highest.
 Scale = tuple[float, float]
+# Data without ratings holds a 1 for each interaction, on this fixed scale. Every trainset, fold and
+# file carries its scale, so the fact needs no flag.
+NO_SCALE = (1.0, 1.0)
 
 # Products of four ratings must stay finite.
 LARGEST_RATING = 1e50
@@ -24,6 +27,15 @@ LARGEST_RATING = 1e50
 ABOVE_MARGIN = 1e-9
 # As a share of the scale's width. Half stars under Surprise's default of (1, 5) are common.
 _TOLERATED_OVERSHOOT = 0.25
+
+
+def is_rating_scale(scale: Scale, is_guessed: bool) -> bool:
+    """A guessed scale is that of real ratings, even if all of them so far are 1."""
+    return is_guessed or tuple(scale) != NO_SCALE
+
+
+def needs_ratings(what: str, advice: str) -> ValueError:
+    return ValueError(f"{what} needs ratings, and the data has none. {advice}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +66,11 @@ class Ratings:
     # The time of every rating, if all have the same one and `times` is therefore None.
     only_time: float = math.nan
     shown_time_format: TimeFormat = UNKNOWN_FORMAT
+
+    @property
+    def has_ratings(self) -> bool:
+        """False for clicks, purchases and the like."""
+        return is_rating_scale(self.scale, self.scale_is_guessed)
 
     @lazy
     def time_format(self) -> TimeFormat:

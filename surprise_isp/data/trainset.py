@@ -14,7 +14,7 @@ from ..runtime.memory import require_memory
 from ._csr import CSR, merge_repeats, transposed_in_order
 from ._objects import read_entries, write_entries
 from .ids import IdMap, RawId, checked_inner_id
-from .ratings import Ratings, check_ratings
+from .ratings import Ratings, check_ratings, is_rating_scale
 
 _PYTHON_BYTES_PER_ENTRY = 96
 _FIT_BYTES_PER_RATING = 40
@@ -69,6 +69,11 @@ def trainset_of(ratings: Ratings, clipping_scale: tuple[float, float] | None = N
     trainset = ArrayTrainset(ratings)
     trainset.rating_scale = clipping_scale or ratings.scale
     return trainset
+
+
+def has_ratings(trainset: Trainset) -> bool:
+    is_guessed = isinstance(trainset, ArrayTrainset) and trainset.ratings.scale_is_guessed
+    return is_rating_scale(trainset.rating_scale, is_guessed)
 
 
 def _python_entries(csr: CSR) -> Entries:

@@ -2,8 +2,9 @@
 
 import numbers
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from statistics import fmean
 from typing import Any, TypeAlias
 
@@ -13,7 +14,10 @@ from surprise.model_selection.split import get_cv
 from ..algorithms.plus import ISPPlus
 from ..algorithms.wrapper import WithLists, has_measure
 from ..data.folds import KFold, Thinned, TimeSplit
+from ..data.ratings import needs_ratings
+from ..data.trainset import has_ratings
 from ..loading.load import load_ratings
+from ..loading.read_options import NO_RATINGS
 from ..recommend.lister import RANK_BY
 from ..recommend.neighbour_lists import no_measure
 from ..runtime import checks, cluster
@@ -58,7 +62,8 @@ def compare(
             would not fit in memory is skipped, with a warning.
         data: Any Surprise dataset, or a path or frame for `load_ratings`.
         cv: A splitter such as `TimeSplit()`, or a number of random folds, seeded with 0.
-        top_n: Adds metrics for lists this long.
+        top_n: Adds metrics for lists this long. Data without ratings has only those, and a default
+            of 10.
         rank_by: How every algorithm's lists are made. "relevance" gives each the list model of
             `with_lists`, "estimate" ranks by its estimates alone, and "neighbors" by its measure
             alone, skipping an algorithm that has none. The baselines keep their own lists.
@@ -118,9 +123,16 @@ def _by_name(algos: Algorithms) -> dict[str, AlgoBase]:
     return named
 
 
+DEFAULT_TOP_N = 10
 _FEW_RATINGS = 10
 # Assumed of a splitter that does not say.
 _USUAL_N_FOLDS = 5
+_WITHOUT_RATINGS = {
+    "relevance": "Without ratings, all algorithms but the baselines make the same lists. "
+    'rank_by="neighbors" (--rank-by neighbors) compares measures.',
+    "neighbors": "Without ratings, use a measure that counts overlap, such as jaccard or "
+    "overlap_cosine. One that compares ratings, as the defaults do, tells no pairs apart.",
+}
 
 
 class Experiment:
@@ -145,8 +157,7 @@ class Experiment:
             checks.whole_number("breakdown", few, 0),
             checks.one_of("rank_by", rank_by, RANK_BY),
         )
-        if top_n is None and rank_by != "relevance":
-            raise ValueError("rank_by is about lists, so it needs top_n.")
+        self._has_ratings = True
         self._max_users = max_users
         if max_users is not None:
             self._max_users = checks.whole_number("max_users", max_users, 1)
@@ -170,7 +181,8 @@ class Experiment:
         if not isinstance(data, Dataset | Trainset | None) and not hasattr(data, "raw_ratings"):
             data = load_ratings(data)
         n_folds = cv.get_n_folds() if hasattr(cv, "get_n_folds") else getattr(cv, "n_splits", None)
-        folds = self._folds(cv.split(data), named.values(), n_folds or _USUAL_N_FOLDS, ks)
+        splits = self._suited_to(iter(cv.split(data)))
+        folds = self._folds(splits, named.values(), n_folds or _USUAL_N_FOLDS, ks)
         trials: dict[str, list[Trial]] = {name: [] for name in named}
         with progress_bar(self._progress, n_folds and len(named) * n_folds, "fit") as advance:
             for name, found in self._trials(named, folds, ks) if named else ():
@@ -192,6 +204,19 @@ class Experiment:
             self._annotate(results, {name: named[name] for name in trials})
             results.notes = [*results.notes, *self._too_few_users(bootstrap, cv)]
         return results
+
+    def _suited_to(self, splits: Iterator[Any]) -> Iterator[Any]:
+        """The same splits. The first shows if there are ratings, as the splitter may hold them."""
+        first, scoring = list(islice(splits, 1)), self._scoring
+        self._has_ratings = all(has_ratings(trainset) for trainset, _ in first)
+        if not self._has_ratings:
+            if scoring.rank_by == "estimate":
+                raise needs_ratings('rank_by="estimate"', 'Use "relevance" or "neighbors".')
+            self._scoring = replace(scoring, top_n=scoring.top_n or DEFAULT_TOP_N)
+        elif scoring.top_n is None and scoring.rank_by != "relevance":
+            raise ValueError("rank_by is about lists, so it needs top_n.")
+        # An iterator lets go of its list when it ends, and so of that fold.
+        return chain(iter(first), splits)
 
     def _without_a_measure(self, named: dict[str, AlgoBase]) -> dict[str, str]:
         if self._scoring.rank_by != "neighbors":
@@ -231,7 +256,8 @@ class Experiment:
             name: partial(run_trial, algo, ks=ks) for name, algo in named.items()
         }
         sharing = [algo for algo in named.values() if not keeps_own_lists(algo, "relevance")]
-        if self._scoring.top_n and self._scoring.rank_by == "relevance" and sharing:
+        by_relevance = self._scoring.top_n and self._scoring.rank_by == "relevance"
+        if by_relevance and sharing and self._has_ratings:
             n_threads = min(filter(None, map(n_threads_of, sharing)), default=None)
             jobs[None] = partial(score_without_estimates, n_threads=n_threads)
         if self._client is None:
@@ -252,7 +278,7 @@ class Experiment:
     def _annotate(self, results: Comparison, named: dict[str, AlgoBase]) -> None:
         scoring, captions = self._scoring, {}
         results.rank_by, results.top_n = scoring.rank_by if scoring.top_n else None, scoring.top_n
-        if (share := fmean(self._unknown_shares)) > 0.5:
+        if self._has_ratings and (share := fmean(self._unknown_shares)) > 0.5:
             captions["ratings"] = (
                 f"{share:.0%} of the test ratings are by users without training ratings, so these "
                 "errors mostly measure each algorithm's fallback. breakdown=True (--breakdown) "
@@ -267,6 +293,8 @@ class Experiment:
                 f"With no estimates, the list model scores {figures}. Only the distance from that "
                 "is an algorithm's own."
             )
+        if not self._has_ratings:
+            captions["lists"] = _WITHOUT_RATINGS[scoring.rank_by]
         notes = [*captions.values(), *(self._list_notes(results, named) if scoring.top_n else ())]
         if scoring.few:
             notes.append(f"Few is 1 to {scoring.few} training ratings.")
@@ -276,7 +304,8 @@ class Experiment:
         rank_by, summary = self._scoring.rank_by, results.summary()[0]
         if own := [str(name) for name, algo in named.items() if keeps_own_lists(algo, rank_by)]:
             yield f"Scored on their own lists: {', '.join(own)}."
-        if rank_by == "relevance" and any(isinstance(algo, ISPPlus) for algo in named.values()):
+        has_plus = any(isinstance(algo, ISPPlus) for algo in named.values())
+        if rank_by == "relevance" and has_plus and self._has_ratings:
             yield "ISPPlus's own recommend gives its estimates more weight than this table does."
         each = " a fold" if results[-1]["fold"] else ""
         users = f"{summary['n_list_users']:,.0f}"
@@ -286,6 +315,10 @@ class Experiment:
             f"Lists of {self._scoring.top_n} are scored for {users} users{each} who have a "
             "relevant item."
         )
+        if not self._has_ratings:
+            yield "Every held-out item is relevant."
+        elif not summary["n_list_users"] and not summary["n_fallback_users"]:
+            yield f"No test rating is above its user's mean. {NO_RATINGS}"
         if self._sampled_from:
             yield "Only they got lists, which lowers coverage. max_users sets how many."
         if n_new := round(summary["n_fallback_users"]):
@@ -293,7 +326,7 @@ class Experiment:
             yield f"{n_new:,} new users{each} can get only the fallback list, and are {counted}."
 
     def _too_few_users(self, bootstrap: Bootstrap, cv: Any) -> Iterator[str]:
-        if bootstrap.has_too_few_users("rmse"):
+        if self._has_ratings and bootstrap.has_too_few_users("rmse"):
             what = "algorithms"
         elif self._scoring.top_n and bootstrap.has_too_few_users("ndcg"):
             what = "lists"

@@ -6,19 +6,18 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from surprise import AlgoBase
+from surprise import AlgoBase, Dataset
 
 from ..algorithms.k_nearest import KNearest
 from ..algorithms.surprise_compat import is_our_class
+from ..data.dataset import is_rated
 from ..runtime import checks
-from .comparison import all_skipped, compare, sweep, unused_name
+from .comparison import DEFAULT_TOP_N, all_skipped, compare, sweep, unused_name
 from .metric_sums import METRICS
-from .results import Comparison, Variant, variant_of
+from .results import Comparison, Variant, refuse_rating_metric, variant_of
 
 Setting = dict[str, Any]
 Grid = Mapping[str, Any]
-
-_DEFAULT_TOP_N = 10
 
 
 class Tuning(Comparison):
@@ -44,7 +43,7 @@ def tune(
     data: Any,
     cv: Any = 5,
     *,
-    metric: str = "rmse",
+    metric: str | None = None,
     **options: Any,
 ) -> Tuning:
     """Compares every combination of options on the same folds, and picks the best.
@@ -53,12 +52,17 @@ def tune(
         algo_class: An algorithm's class, or any function from options to an algorithm.
         param_grid: The values to try for each option, as for Surprise's `GridSearchCV`; or a list
             of such grids.
-        metric: Any metric of `compare`. For one of lists, `top_n` is 10 unless it is given.
+        metric: Any metric of `compare`; by default "rmse", or "ndcg" for data without ratings. For
+            one of lists, `top_n` is 10 unless it is given.
         options: The keywords of `compare`. `baseline` may be a dict of options that picks out one
             setting, such as `{"k": 40}`.
     """
-    if METRICS[checks.one_of("metric", metric, METRICS)].of_lists and options.get("top_n") is None:
-        options["top_n"] = _DEFAULT_TOP_N
+    if metric is not None:
+        of_lists = METRICS[checks.one_of("metric", metric, METRICS)].of_lists
+        if of_lists and options.get("top_n") is None:
+            options["top_n"] = DEFAULT_TOP_N
+        if isinstance(data, Dataset) and not is_rated(data):
+            refuse_rating_metric(metric)
     if not callable(algo_class):
         raise TypeError(
             f"tune takes a class such as ISP, got a {type(algo_class).__name__} object."
@@ -68,7 +72,7 @@ def tune(
         raise TypeError(f"param_grid must be a dict or a list of dicts, got {param_grid!r}.")
     ks = None
     # One fit serves every k, but then the time of each is not known.
-    if len(grids) == 1 and _can_sweep(algo_class, grids[0]) and not metric.endswith("time"):
+    if len(grids) == 1 and _can_sweep(algo_class, grids[0]) and not str(metric).endswith("time"):
         ks = _choices("k", grids[0]["k"])
         grids = [{key: values for key, values in grids[0].items() if key != "k"}]
     settings = _named([setting for grid in grids for setting in _settings(grid)], algo_class)
@@ -79,7 +83,7 @@ def tune(
     if not found:
         raise all_skipped(found, "setting")
 
-    tuning = Tuning(found)
+    tuning, metric = Tuning(found), found.chosen_metric(metric)
     vars(tuning).update(vars(found), metric=metric)
     tuning.params = {
         (name, k): ({"k": k} if ks else {}) | settings[name] for name, k in map(variant_of, found)

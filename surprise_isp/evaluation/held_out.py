@@ -11,7 +11,7 @@ from surprise import Trainset
 from ..data._csr import merge_repeats
 from ..data.ids import IdMap, RawId
 from ..data.ratings import ABOVE_MARGIN
-from ..data.trainset import id_maps, ratings_by_user
+from ..data.trainset import has_ratings, id_maps, ratings_by_user
 from ..runtime.arrays import Flags, Floats, Ids, Positions
 from ..runtime.lazy import lazy
 from .metric_sums import bundles_of
@@ -24,7 +24,7 @@ class Training:
         self._entered = ratings_by_user(trainset)
         self.by_user = merge_repeats(self._entered)
         self.users, self.items = id_maps(trainset)
-        self.scale = trainset.rating_scale
+        self.scale, self.has_ratings = trainset.rating_scale, has_ratings(trainset)
 
     @lazy
     def item_counts(self) -> Positions:
@@ -57,7 +57,8 @@ class HeldOut:
         self.training, self.rows = training, rows if type(rows) is list else list(rows)
         self.user_ids, self.users = _numbered(_column(self.rows, 0), training.users)
         self.item_ids, self.items = _numbered(_column(self.rows, 1), training.items)
-        self._ratings = np.array(_column(self.rows, 2), np.float64)
+        # Rows without ratings may be pairs.
+        self._ratings = np.array(_column(self.rows, 2) if training.has_ratings else (), np.float64)
         self.user_bundles = bundles_of(self.user_ids.raw)
 
     @lazy
@@ -89,6 +90,8 @@ class HeldOut:
 
     @lazy
     def relevant(self) -> Flags:
+        if not self.training.has_ratings:
+            return np.ones(len(self.rows), np.bool_)
         return self.ratings > self.thresholds
 
     def training_counts(self) -> dict[str, Positions]:

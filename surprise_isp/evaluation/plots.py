@@ -14,6 +14,7 @@ from .results import Comparison, Record
 
 _PER_ROW = 3
 _RATING_METRICS = ("mae", "rmse", "f1", "rsp", "rpp")
+_LIST_METRICS = ("ndcg", "precision_at_n", "recall_at_n")
 # Matplotlib's ten colours, and two more. The three cycles come round together only after 156
 # series, and the last two tell series apart in print too.
 _COLOURS = [f"C{n}" for n in range(10)] + ["black", "navy"]
@@ -50,14 +51,16 @@ def plot_sweep(
         results: What `sweep` returned.
         path: A .png, .svg or .pdf file to write the figure to.
         metrics: The keys of the metrics to draw; by default MAE, RMSE, F1, RSP, RPP and any nDCG.
+            Without ratings, the lists' nDCG, precision and recall.
         title: Goes above the figure.
     """
     summaries = results.summary()
     if metrics is None:
         metrics = [*_RATING_METRICS, *["ndcg"] * any("ndcg" in each for each in summaries)]
+        metrics = metrics if results.chosen_metric(None) == "rmse" else _LIST_METRICS
     metrics = [metrics] if isinstance(metrics, str) else metrics
     for metric in metrics:
-        checks.one_of("metric", metric, {name for summary in summaries for name in summary})
+        checks.one_of("metric", results.chosen_metric(metric), {n for s in summaries for n in s})
     series: dict[Any, list[Record]] = {}
     for summary in summaries:
         series.setdefault(summary["algorithm"], []).append(summary)

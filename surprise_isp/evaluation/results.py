@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.ratings import needs_ratings
 from ..runtime import checks
 from ..runtime.display import DisplayTable, html_page, text_page
 from ..runtime.markup import latex_table, markdown_table
@@ -22,6 +23,13 @@ Group = tuple[str, str]
 
 def variant_of(record: Record) -> Variant:
     return record["algorithm"], record["k"]
+
+
+def refuse_rating_metric(metric: str) -> None:
+    """For data without ratings."""
+    if metric in METRICS and not (METRICS[metric].of_lists or metric == "fit_time"):
+        names = ", ".join(name for name, each in METRICS.items() if each.of_lists)
+        raise needs_ratings(f"The metric {metric}", f"Those of lists are {names}.")
 
 
 def number(metric: str, value: float, sign: str = "") -> str:
@@ -132,8 +140,22 @@ class Comparison(list[Record]):
             summaries.append(summary)
         return summaries
 
-    def best(self, metric: str = "rmse") -> Record:
-        """The summary of the algorithm and k that did best in that metric; the first, of equals."""
+    def _has_ratings(self) -> bool:
+        return not self._present(["ndcg"]) or bool(self._present(["rmse"]))
+
+    def chosen_metric(self, metric: str | None) -> str:
+        """By default RMSE, or nDCG for data without ratings, which refuses a metric of ratings."""
+        if self._has_ratings():
+            return "rmse" if metric is None else metric
+        refuse_rating_metric(metric := "ndcg" if metric is None else metric)
+        return metric
+
+    def best(self, metric: str | None = None) -> Record:
+        """The summary of the algorithm and k that did best in that metric; the first, of equals.
+
+        The default is "rmse", or "ndcg" for data without ratings.
+        """
+        metric = self.chosen_metric(metric)
         choose = min if METRICS[checks.one_of("metric", metric, METRICS)].lower_is_better else max
         summaries = [each for each in self.summary() if not math.isnan(each.get(metric, math.nan))]
         if not summaries:
@@ -200,7 +222,7 @@ class Comparison(list[Record]):
 
     def _checked(self, metrics: Sequence[str] | str) -> list[str]:
         """Raises unless these results have each of the metrics."""
-        wanted = [metrics] if isinstance(metrics, str) else metrics
+        wanted = map(self.chosen_metric, [metrics] if isinstance(metrics, str) else metrics)
         return [checks.one_of("metric", each, self._present(list(METRICS))) for each in wanted]
 
     def label(self, metric: str) -> str:
@@ -259,7 +281,10 @@ class Comparison(list[Record]):
         return [f"{self.label(metric)} " for metric in metrics]
 
     def _list_heading(self) -> str:
-        return f'Lists by rank_by="{self.rank_by}": {_LIST_METHODS[str(self.rank_by)]}.'
+        method = _LIST_METHODS[str(self.rank_by)]
+        if self.rank_by == "relevance" and not self._has_ratings():
+            method = "one list model for all"
+        return f'Lists by rank_by="{self.rank_by}": {method}.'
 
     def _sections(self) -> Iterator[Page]:
         for name, columns in (("ratings", _RATING_COLUMNS), ("lists", _LIST_COLUMNS)):

@@ -181,7 +181,9 @@ def _lists_of(given: AlgoBase, fitted: AlgoBase, fold: Fold, n: int) -> Lists:
         lister = (fitted if isinstance(fitted, ListMethods) else WithLists(fitted)).lister()
         # Estimates have no part in these lists.
         return _lists_by(replace(lister, estimate=partial(_constant, 0.0)), rank_by, fold, n)
-    return _lists_by(fold.lister(fitted, n_threads_of(given)), rank_by, fold, n)
+    # Without ratings, whatever varies in an estimate is noise.
+    estimator = fitted if fold.held_out.training.has_ratings else None
+    return _lists_by(fold.lister(estimator, n_threads_of(given)), rank_by, fold, n)
 
 
 def n_threads_of(algo: AlgoBase) -> int | None:
@@ -259,15 +261,19 @@ def _trial(given: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial:
 
     own_k: Any = getattr(algo, "k", None)
     swept = ks if own_k is not None else None
+    has_ratings = fold.held_out.training.has_ratings
     batches = _predictions(algo, fold.held_out.rows, swept)
     trial: Trial = {}
     test_time = 0.0
     for k in swept or [own_k]:
-        began = perf_counter()
-        predictions = list(next(batches))
-        test_time += perf_counter() - began
-        trial[k] = _score_predictions(predictions, fold, getattr(algo, "min_k", 1))
-        del predictions
+        if has_ratings:
+            began = perf_counter()
+            predictions = list(next(batches))
+            test_time += perf_counter() - began
+            trial[k] = _score_predictions(predictions, fold, getattr(algo, "min_k", 1))
+            del predictions
+        else:
+            trial[k] = _counts_only(fold)
         if swept:
             algo.k = k
         for group, score in _score_lists(partial(_lists_of, given, algo, fold), fold).items():
@@ -275,10 +281,16 @@ def _trial(given: AlgoBase, fold: Fold, ks: Sequence[int] | None) -> Trial:
             trial[k][group].sums.update(score.sums)
     test_time /= len(trial)
     for scores in trial.values():
-        scores[None].figures.update(
-            fit_time=fit_time, test_time=test_time, time=fit_time + test_time
-        )
+        scores[None].figures.update(fit_time=fit_time)
+        if has_ratings:
+            scores[None].figures.update(test_time=test_time, time=fit_time + test_time)
     return trial
+
+
+def _counts_only(fold: Fold) -> dict[Group | None, Score]:
+    counts: dict[Group | None, int] = {g: int(rows.sum()) for g, rows in fold.groups.items()}
+    counts[None] = len(fold.held_out.rows)
+    return {group: Score({"n_ratings": count}, {}) for group, count in counts.items()}
 
 
 def _score(group: Group | None, sums: Sums, others: dict[str, float]) -> Score:

@@ -9,6 +9,7 @@ from surprise import Dataset
 
 from ..data.columns import RatingColumns
 from ..data.dataset import ArrayDataset
+from ..data.ratings import NO_SCALE
 from ..data.times import TimeFormat
 from ..runtime import checks
 from .read_options import LAYOUTS, ROLES, Choice, ReadOptions
@@ -46,7 +47,8 @@ def load_ratings(
             SciPy sparse matrix; or a list of rows. Ids keep their types, or stay text.
         user, item, rating, timestamp: A column's name, or its position from 0. By default columns
             are found by their usual names, or are in this order if there is no header.
-            `timestamp=False` reads no times.
+            `timestamp=False` reads no times. `rating=False` reads clicks or purchases: each row
+            gets a rating of 1, and repeats get no warning.
         rating_scale: (lowest, highest). By default, the range of the ratings. Giving it also keeps
             a value that would be refused for standing apart from the others.
         unrated: A value, or several, that means "not rated", such as -1, 0 or 99.
@@ -75,7 +77,9 @@ def load_ratings(
         day_first=day_first,
         skip_bad_rows=skip_bad_rows,
     )
-    return read_dataset(source, wanted, rating_scale)
+    if wanted.without_ratings and rating_scale is not None:
+        raise ValueError("With rating=False (--no-ratings), there is no rating_scale (--scale).")
+    return read_dataset(source, wanted, NO_SCALE if wanted.without_ratings else rating_scale)
 
 
 def read_batch(
@@ -94,7 +98,8 @@ def read_batch(
     from .pipeline import batch_of_dataset, batch_of_source
 
     if isinstance(source, Dataset):
-        batch = batch_of_dataset(source, time_format, scale, options.get("model_ids", {}))
+        ids, is_wanted = options.get("model_ids", {}), options.get("rating") is not False
+        batch = batch_of_dataset(source, time_format, scale, ids, is_wanted)
     else:
         wanted = _checked_options({role: options.pop(role, None) for role in ROLES}, **options)
         wanted = replace(wanted, time_format=time_format, is_batch=True)
@@ -122,7 +127,15 @@ def _checked_options(chosen: dict[str, Choice], **options: Any) -> ReadOptions:
     )
     if wanted.skip_columns and not wanted.is_matrix:
         raise ValueError('skip_columns is for a matrix, so it needs layout="wide" (--layout wide).')
-    return wanted
+    if not wanted.without_ratings:
+        return wanted
+    if wanted.unrated and not wanted.is_matrix:
+        raise ValueError(
+            "With rating=False (--no-ratings) every row counts, so unrated (--unrated) is only for "
+            "a matrix. Leave the unwanted rows out first."
+        )
+    # A matrix of clicks has a 0 where there was none.
+    return replace(wanted, roles=ROLES[:2], unrated=[*wanted.unrated, 0])
 
 
 def _several(name: str, given: Any) -> list[Any]:

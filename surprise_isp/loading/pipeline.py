@@ -9,7 +9,7 @@ from surprise import Dataset
 
 from ..data._csr import order_by, superseded
 from ..data.columns import RatingColumns
-from ..data.dataset import ArrayDataset, Origin, columns_of
+from ..data.dataset import ArrayDataset, Origin, columns_of, is_rated
 from ..data.ids import IdMap, distinct_ids
 from ..data.ratings import Scale
 from ..data.times import TimeFormat, in_format
@@ -25,14 +25,15 @@ from .table import Table
 
 
 def read_dataset(source: Any, wanted: ReadOptions, scale: Scale | None) -> ArrayDataset:
+    what = "interactions" if wanted.without_ratings else "ratings"
     with open_table(source, wanted) as table:
         if not table.names:
-            raise ValueError(f"{table.name}: found no ratings, since it is empty.")
+            raise ValueError(f"{table.name}: found no {what}, since it is empty.")
         entries, cleaned = _read(table, wanted)
         columns, notes = cleaned.columns, table.notes + cleaned.notes
         ratings = columns.ratings
         if not len(ratings):
-            raise ValueError(" ".join([f"{table.name}: found no ratings.", *notes]))
+            raise ValueError(" ".join([f"{table.name}: found no {what}.", *notes]))
         guessed = wanted.chosen["rating"] is None and not wanted.is_matrix
         if guessed and is_constant_per(columns.items, ratings):
             problem = f"{entries.titles['rating']} is the same for all users of an item"
@@ -84,10 +85,17 @@ def batch_of_source(source: Any, wanted: ReadOptions, scale: Scale | None) -> Ra
 
 
 def batch_of_dataset(
-    data: Dataset, known: TimeFormat, scale: Scale | None, model_ids: Mapping[str, IdMap]
+    data: Dataset,
+    known: TimeFormat,
+    scale: Scale | None,
+    model_ids: Mapping[str, IdMap],
+    with_ratings: bool,
 ) -> RatingColumns:
     given = columns_of(data, known)
-    if scale is not None and not ((given.ratings >= scale[0]) & (given.ratings <= scale[1])).all():
+    if with_ratings and not is_rated(data):
+        raise ValueError("The model has ratings, so an update needs them too. This data has none.")
+    ratings = given.ratings if with_ratings else np.ones(len(given))
+    if scale is not None and not ((ratings >= scale[0]) & (ratings <= scale[1])).all():
         raise ValueError(
             f"Every rating must be within the given rating_scale ({scale[0]:g}, {scale[1]:g}). "
             "Give a wider rating_scale= to keep the others."
@@ -100,10 +108,10 @@ def batch_of_dataset(
         raise ValueError("A rating of the dataset has an empty id.")
     users, items = users[given.users], items[given.items]
     kept = ~superseded(*order_by(users, len(user_ids)), items, len(item_ids), seconds)
-    if n_repeats := np.count_nonzero(~kept):
+    if with_ratings and (n_repeats := np.count_nonzero(~kept)):
         warn(f"Dropped {n_repeats:,} repeated rating(s), keeping the latest.")
     return RatingColumns(
-        *(user_ids, item_ids, users[kept], items[kept], given.ratings[kept]),
+        *(user_ids, item_ids, users[kept], items[kept], ratings[kept]),
         times=None if np.isnan(seconds).all() else seconds[kept],
         time_problem=given.time_problem,
         time_format=known.extended(given.time_format),

@@ -11,9 +11,7 @@ from .detection.cells import NUMBER, as_number
 Choice = str | int | None
 ROLES = ("user", "item", "rating", "timestamp")
 LAYOUTS = ("long", "wide", "wide-by-item")
-NO_RATINGS = (
-    "For clicks or purchases, use an implicit-feedback library such as implicit or LensKit."
-)
+NO_RATINGS = "For clicks or purchases, give rating=False (--no-ratings)."
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,16 @@ class ReadOptions:
     time_format: TimeFormat = UNKNOWN_FORMAT
     is_batch: bool = False
     model_ids: Mapping[str, IdMap] = field(default_factory=dict)
+
+    @property
+    def without_ratings(self) -> bool:
+        """Whether each row is an interaction, such as a click."""
+        return self.chosen.get("rating") is False
+
+    @property
+    def may_lack_ratings(self) -> bool:
+        """Whether `NO_RATINGS` is good advice, as it is not where a model has ratings."""
+        return "rating" in self.roles and not self.is_batch
 
     @property
     def is_matrix(self) -> bool:

@@ -28,7 +28,9 @@ def read_history(
         ("item", "rating"), ("timestamp", "user"), time_format=time_format, is_batch=True, **options
     )
     lowest, highest = scale
-    if lowest > 0:
+    if wanted.without_ratings:
+        wanted = replace(wanted, roles=("item",))
+    elif lowest > 0:
         # Film and book sites export what is only on a shelf or a list with a 0.
         wanted = replace(wanted, unrated=list(dict.fromkeys([*wanted.unrated, 0])))
     with open_table(path, wanted) as table:
@@ -39,7 +41,7 @@ def read_history(
             f"{path} holds {len(found.user_ids):,} users, but a history is one user's."
         )
     if not len(found):
-        raise ValueError(" ".join([f"{path} holds no ratings.", *notes]))
+        raise ValueError(" ".join([f"{path} holds no {wanted.roles[-1]}s.", *notes]))
     if not lowest <= found.ratings.min() <= found.ratings.max() <= highest:
         notes.append(
             f"The ratings in {path} run from {found.ratings.min():g} to {found.ratings.max():g}, "

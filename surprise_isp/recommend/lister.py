@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data._csr import CSR
 from ..data.ids import IdMap, RawId, as_list
+from ..data.ratings import needs_ratings
 from ..runtime import checks
 from ..runtime.arrays import Flags, Ids
 from ..runtime.lazy import lazy
@@ -87,6 +88,8 @@ class Lister:
     ) -> Request:
         ratings = self.ranker.ratings
         by_estimate = checks.one_of("rank_by", rank_by, RANK_BY) == "estimate"
+        if by_estimate and not ratings.has_ratings:
+            raise needs_ratings('rank_by="estimate"', 'Use "relevance" or "neighbors".')
         if rank_by == "neighbors":
             _ = self._scorer
         novelty = checks.real_number("novelty", novelty, "from 0 to 1", lambda x: 0 <= x <= 1)

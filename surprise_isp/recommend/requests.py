@@ -18,8 +18,8 @@ from ..runtime.arrays import Flags, Floats, Ids
 from .interactions import Histories
 from .records import Recommendation, Similar
 
-# By item, a rating or (rating, time).
-History = Mapping[RawId, Any]
+# By item, a rating or (rating, time). Without ratings, also items or (item, time) pairs.
+History = Mapping[RawId, Any] | Iterable[Any]
 # Ids, or what `recommend` or `similar_items` returned.
 Items = Iterable[Any]
 # Those for every user, or a dict of them by user.
@@ -83,15 +83,20 @@ def read_history(ratings: Ratings, user: RawId, history: History | None) -> Hist
         return None
     if user is not None:
         raise ValueError(f"Give a user or a history, not both; got the user {user!r} as well.")
-    if not hasattr(history, "items"):
+    if hasattr(history, "items"):
+        entries = dict(history.items())
+    elif ratings.has_ratings:
         raise TypeError(f"history must be a dict of item: rating, got {type(history).__name__}.")
-    entries = dict(history.items())
+    else:
+        entries = _as_rated(ratings, history)
     has_times = any(isinstance(entry, tuple | list) for entry in entries.values())
     given, times = _split_times(entries) if has_times else (entries, {})
     lowest, highest = ratings.span
     for item, rating in given.items():
         if type(rating) not in (int, float) or not lowest <= rating <= highest:
             name, allowed = f"The rating of item {item!r}", f"from {lowest:g} to {highest:g}"
+            if not ratings.has_ratings:
+                allowed = "of 1. The model has no ratings, so give a list of items or (item, time)"
             checks.real_number(name, rating, allowed, partial(_suits, ratings))
     names = list(given)
     inner = _known(ratings.items, names, "history")
@@ -106,6 +111,20 @@ def read_history(ratings: Ratings, user: RawId, history: History | None) -> Hist
     seconds = _seconds([times[name] for name in names], ratings) if times else None
     row = CSR(np.array([0, len(index)], np.int64), index, values, len(ratings.items))
     return Histories(row, seconds)
+
+
+def _as_rated(ratings: Ratings, history: Iterable[Any]) -> dict[RawId, Any]:
+    """Items or (item, time) pairs, each with a rating of 1. Of repeats, the latest counts."""
+    items, times = [], []
+    for entry in as_list("history", history):
+        is_pair = type(entry) in (tuple, list) and len(entry) == 2
+        is_pair = is_pair and tuple(entry) not in ratings.items.inner_of
+        items.append(_id_in(entry[0] if is_pair else entry, ratings.items, "history"))
+        times.append(entry[1] if is_pair else None)
+    if all(time is None for time in times):
+        return dict.fromkeys(reversed(dict.fromkeys(reversed(items))), 1)
+    order = np.nan_to_num(_seconds(times, ratings), nan=-np.inf).argsort(kind="stable")
+    return {items[place]: (1, times[place]) for place in order.tolist()}
 
 
 def _seconds(times: list[Any], ratings: Ratings) -> Floats:

@@ -31,12 +31,12 @@ def read_entries(table: Table, wanted: ReadOptions) -> Entries:
     places = find_columns(table, wanted)
     source = table.read({place: role for role, place in places.items()})
 
-    def read_numbers() -> tuple[ParsedTimes | None, Floats]:
-        ratings = read_ratings(source, places["rating"], wanted)
+    def read_numbers() -> tuple[ParsedTimes | None, Floats | None]:
+        ratings = read_ratings(source, places["rating"], wanted) if "rating" in places else None
         if "timestamp" not in places:
             return None, ratings
         column = source.columns.pop(places["timestamp"])
-        if wanted.skip_bad_rows:
+        if wanted.skip_bad_rows and ratings is not None:
             # What a shifted row has in place of its time says nothing of the column's format.
             column = column.take(pa.array(np.arange(len(ratings)), mask=np.isnan(ratings)))
         clock = source.columns.pop(places["clock"]) if "clock" in places else None
@@ -52,6 +52,13 @@ def read_entries(table: Table, wanted: ReadOptions) -> Entries:
         else:
             users = np.where(items < 0, -1, 0).astype(np.int32)
         times, ratings = numbers.result()
+    if ratings is None:
+        # Neither a blank row nor the header, which recurs where logs were joined, is a click.
+        is_no_row = (users < 0) & (items < 0)
+        names = [table.names[places[role]] for role in ("user", "item") if role in places]
+        if table.has_header and names[0] in user_ids and names[-1] in item_ids:
+            is_no_row |= (users == user_ids.index(names[0])) & (items == item_ids.index(names[-1]))
+        ratings = np.where(is_no_row, np.nan, 1.0)
     pa.default_memory_pool().release_unused()
     titles = {role: table.title(place) for role, place in places.items()}
     return Entries(RatingColumns(user_ids, item_ids, users, items, ratings), times, source, titles)

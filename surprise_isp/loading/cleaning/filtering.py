@@ -39,11 +39,11 @@ def clean(entries: Entries, wanted: ReadOptions) -> Cleaned:
     rated &= has_item
     n_whole = int(np.count_nonzero(rated))
     del has_user, has_item
-    markers = wanted.markers
+    markers = [] if wanted.without_ratings else wanted.markers
     for marker in markers:
         rated &= table.ratings != marker
     n_usable = int(np.count_nonzero(rated))
-    kept = latest_rows(table, rated, times, source)
+    kept = latest_rows(table, rated, times, None if wanted.without_ratings else source)
     users, items, ratings = (_only(a, kept) for a in (table.users, table.items, table.ratings))
     table = replace(table, users=users, items=items, ratings=ratings)
 
@@ -58,7 +58,15 @@ def clean(entries: Entries, wanted: ReadOptions) -> Cleaned:
             f"Dropped {{:,}} repeated rating(s), keeping the latest ({latest}).",
         ),
     ]
-    notes = [note.format(count) for count, note in counted if count]
+    reported = counted
+    if wanted.without_ratings:
+        # Repeats are normal in a log.
+        uneven = ", or too many or too few values" * wanted.skip_bad_rows
+        reported = [
+            (n_no_rating, "Skipped {:,} row(s) that repeat the header."),
+            (n_rated - n_whole, f"Skipped {{:,}} row(s) with an empty id{uneven}."),
+        ]
+    notes = [note.format(count) for count, note in reported if count]
     table = replace(table, time_format=wanted.time_format)
     if times and (row := times.problem(kept)) is not None:
         table = replace(table, time_problem=str(source.error(row, times.cause(row))))

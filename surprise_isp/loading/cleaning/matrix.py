@@ -67,7 +67,7 @@ def read_matrix(table: Table, wanted: ReadOptions) -> Entries:
         # Markers are most of a matrix, and leave no more of a trace than its empty cells.
         ratings[np.isin(ratings, wanted.markers) | totals] = np.nan
         filled.append(np.flatnonzero(~np.isnan(ratings)))
-        values.append(ratings[filled[-1]])
+        values.append(np.ones(len(filled[-1])) if wanted.without_ratings else ratings[filled[-1]])
         n_entries += len(filled[-1])
     require_memory(_BYTES_PER_ENTRY * n_entries, f"A matrix of {n_entries:,} ratings")
     order = np.concatenate(filled).argsort(kind="stable")

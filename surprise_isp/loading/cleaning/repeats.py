@@ -11,9 +11,12 @@ from ..table import Source
 
 
 def latest_rows(
-    table: RatingColumns, rated: Flags, times: ParsedTimes | None, source: Source
+    table: RatingColumns, rated: Flags, times: ParsedTimes | None, source: Source | None
 ) -> Flags:
-    """Flags the `rated` rows to keep. Doubtful times matter only where they decide a rating."""
+    """Flags the `rated` rows to keep.
+
+    Doubtful times matter only where they decide a rating, and so never without a `source` of any.
+    """
     n_users, n_items = len(table.user_ids), len(table.item_ids)
     # The other rows go to a user of their own, who is then left out.
     users = table.users if rated.all() else np.where(rated, table.users, np.int32(n_users))
@@ -28,6 +31,8 @@ def latest_rows(
 
     if times is None:
         return latest(None)
+    if source is None:
+        return latest(times.readings[0])
     kept, *others = map(latest, times.readings)
     undecided = rated & ~kept & (times.readings[0] == UNREADABLE)
     for other in others:

@@ -35,7 +35,9 @@ def find_layout(head: bytes, wanted: ReadOptions) -> Layout:
     if not any(n_rows for _, n_rows in fits.values()):
         first = head.lstrip()[:80].decode(errors="ignore").partition("\n")[0].strip()
         advice = "If they are there, name the separator with sep= (--sep)."
-        if not wanted.known and any({*map(len, s.values())} == {2} for s in samples.values()):
+        if wanted.may_lack_ratings and any(
+            {*map(len, s.values())} == {2} for s in samples.values()
+        ):
             advice = f"It has two columns, so no ratings. {NO_RATINGS}"
         roles = ", ".join(wanted.roles)
         raise ValueError(f"found no rows with the columns {roles}; it begins {first!r}. {advice}")
@@ -60,6 +62,9 @@ def _fit(rows: list[Cells], wanted: ReadOptions) -> tuple[bool, int]:
     widths = Counter(len(cells) for cells in rows if sum(map(bool, cells)) >= fewest)
     header = _named_header(rows, wanted)
     named = header is not None and widths.total() > max(1, (len(rows) - header) / 2)
+    if fewest == 1:
+        # Any separator gives one column, so the right one is that which brings out known ids.
+        return named, 1 + sum(any(map(wanted.known.get("item", bool), cells)) for cells in rows)
     return named, max(widths.values(), default=0)
 
 
@@ -90,6 +95,17 @@ def _stands_out(cells: Cells, below: list[Cells]) -> bool:
     return bool(below) and not _has_number(cells[:2]) and all(numbers)
 
 
+def _names_columns(cells: Cells, below: list[Cells]) -> bool:
+    """Whether a cell is unlike the ids or times under it: a usual name, or free of their digits."""
+    for place, cell in enumerate(cells):
+        column = [row[place] for row in below if len(row) > place and row[place]]
+        digits = [bool(re.search(r"\d", each)) for each in (cell, *column)]
+        is_wordy = len(column) > 2 and not digits[0] and all(digits[1:])
+        if cell and cell not in column and (count_known([cell]) or is_wordy):
+            return True
+    return False
+
+
 def _is_title(cells: Cells, below: list[Cells], spaced: bool) -> bool:
     words = [cell for cell in cells if cell]
     if re.match(r"#([# ]|$)", words[0]) or (spaced and _stands_out(cells, below)):
@@ -109,7 +125,13 @@ def _is_header(cells: Cells, below: list[Cells], wanted: ReadOptions) -> bool:
         over_ids = not cells[0] or (is_word(cells[0]) and numbers_in([row[0] for row in below]))
         is_like = named or above or over_ids or not labels or counts_up(cells, [0])
         return bool(is_like) and all(cells[1:]) and len({*labels}) == len(labels)
-    if len(cells) < 2 or any(known(cell) for known in wanted.known.values() for cell in cells):
+    if any(known(cell) for known in wanted.known.values() for cell in cells):
+        return False
+    if wanted.without_ratings:
+        # A lone cell may as well be an item that the model lacks.
+        is_named = count_known(cells) if len(cells) == 1 else _names_columns(cells, below)
+        return bool(is_named) and not _has_number(cells)
+    if len(cells) < 2:
         return False
     if "rating" in wanted.roles:
         return bool(named) or (not _has_number(cells) and is_word(cells[-1]) and all(cells[1:]))
@@ -122,7 +144,9 @@ def _arrange(dialect: Dialect, lines: list[int], rows: list[Cells], wanted: Read
     spaced, notes = dialect.separator == " ", []
     first = _named_header(rows, wanted)
     is_header = wanted.header or first is not None
-    if first is None:
+    if first is None and len(wanted.roles) == 1:
+        first = 0
+    elif first is None:
         titles = (_is_title(cells, rows[n + 1 :], spaced) for n, cells in enumerate(rows))
         first = next((n for n, is_title in enumerate(titles) if not is_title), 0)
     top, below = rows[first], rows[first + 1 :]

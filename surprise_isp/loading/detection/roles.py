@@ -2,7 +2,7 @@
 
 from ..read_options import NO_RATINGS, ReadOptions
 from ..table import Table
-from .cells import are_times, counts_up, is_word, numbers_in
+from .cells import are_dates, are_times, counts_up, is_word, numbers_in
 from .guesses import by_words, other_ids
 from .names import GROUPS, INDEX_NAMES, is_usual, plain
 
@@ -55,7 +55,7 @@ def _unclear(table: Table, wanted: ReadOptions, problem: str) -> ValueError:
     n_worded = sum(any(map(is_word, table.sample(place))) for place in range(len(table.names)))
     if not wanted.known and len(table.names) - n_worded > 2 * max(1, n_worded):
         advice += f" {_MATRIX}"
-    if problem.endswith("for the rating.") and not wanted.known:
+    if problem.endswith(("rating.", "like times.")) and wanted.may_lack_ratings:
         advice += f" {NO_RATINGS}"
     return table.refusal(problem, advice)
 
@@ -91,6 +91,11 @@ def _by_name(table: Table, wanted: ReadOptions, found: Places) -> Places:
         if is_wanted and is_open and (places := by_words(table, role, found)):
             settle(role, places)
             table.notes.append(f"Read the column {table.title(places[0])} as the {role}.")
+    positions = [p for p, name in names if name == "position" and p not in found.values()]
+    takes_times = "timestamp" in wanted.optional and wanted.chosen.get("timestamp") is None
+    if positions and takes_times and wanted.time_format.unit == "plain":
+        # Only after a model's plain times: in other logs, it is where on a page the item stood.
+        found.setdefault("timestamp", positions[0])
     clocks = [place for place, name in names if name == "time" and place not in found.values()]
     if clocks and "timestamp" in found and names[found["timestamp"]][1] == "date":
         found["clock"] = clocks[0]
@@ -115,7 +120,10 @@ def _by_position(table: Table, wanted: ReadOptions, found: Places) -> Places:
     if len(filled := [place for place in free if columns[place]]) >= len(guessed):
         free = filled
     if len(free) < len(guessed):
-        raise table.refusal("it has too few columns.", f"It needs {', '.join(wanted.roles)}.")
+        advice = f" {NO_RATINGS}" * (wanted.may_lack_ratings and len(columns) == 2)
+        raise table.refusal(
+            "it has too few columns.", f"It needs {', '.join(wanted.roles)}.{advice}"
+        )
     found |= dict(zip(guessed, free, strict=False))
     spare = free[len(guessed) :]
     if "title" in guessed:
@@ -126,9 +134,11 @@ def _by_position(table: Table, wanted: ReadOptions, found: Places) -> Places:
         )
         return found | {"title": next(worded, found["title"])}
     times = [place for place in spare if are_times(columns[place])]
-    if wanted.time_format.has_times and "user" in guessed and not times and len(spare) == 1:
-        # The model has times, so the fourth column holds more, however they look.
-        times = spare
+    is_in_order = "user" in guessed or (wanted.without_ratings and guessed)
+    most_spare = 2 if wanted.without_ratings and "user" in guessed else 1
+    if wanted.time_format.has_times and is_in_order and not times and len(spare) <= most_spare:
+        # The model has times, so the last column holds more, however they look.
+        times = spare[-1:]
     if times and "timestamp" in wanted.optional and wanted.chosen.get("timestamp") is None:
         found.setdefault("timestamp", times[0])
     # A column that never changes holds nothing that could be the ratings or the ids.
@@ -147,13 +157,20 @@ def _by_position(table: Table, wanted: ReadOptions, found: Places) -> Places:
         problem = "more columns than expected"
     elif spare and "user" in guessed and not wanted.known and counts_up(first):
         problem = "the first column may number the rows"
+    elif wanted.without_ratings and "item" in guessed and are_dates(columns[found["item"]]):
+        problem = "the items look like dates"
+    elif wanted.without_ratings and len(numbers) > 2 and not wanted.known:
+        problem = "more columns than expected"
     elif "rating" in guessed and rivals:
         problem = "more than one column could be the rating"
     else:
-        if spare and len(guessed) > 1:
-            table.notes.append(
-                f"There is no header, so the first columns are {', '.join(guessed)}."
-            )
+        # Between the item and the time stands the rating that is not wanted.
+        is_usual_form = wanted.without_ratings and spare == [2] and times == [3]
+        if spare and len(guessed) > 1 and not is_usual_form:
+            note = f"There is no header, so the first columns are {', '.join(guessed)}."
+            if wanted.without_ratings and "timestamp" not in found:
+                note += " If another gives the order, choose it: timestamp= (--timestamp-column)."
+            table.notes.append(note)
         return found
     raise _unclear(table, wanted, f"there is no header, and {problem}.")
 

@@ -39,17 +39,15 @@ def open_text(blocks: TextBlocks, wanted: ReadOptions) -> Table:
     ]
     blocks.notes += layout.notes
     labels = layout.names or [str(place) for place in range(width)]
-    read = partial(_read, blocks, layout, wanted.skip_bad_rows)
+    read = partial(_read, blocks, layout, wanted)
     return Table(blocks.name, labels, lambda: rows, read, notes=blocks.notes)
 
 
-def _read(blocks: TextBlocks, layout: Layout, skip_bad: bool, roles: Roles) -> Source:
+def _read(blocks: TextBlocks, layout: Layout, wanted: ReadOptions, roles: Roles) -> Source:
     parts: list[pa.Table] = []
     lines: list[Sequence[int]] = []
     n_rows = held = 0
-    for part, numbers, n_bytes in _parts(
-        blocks, layout, roles, skip_bad and "rating" in roles.values()
-    ):
+    for part, numbers, n_bytes in _parts(blocks, layout, roles, wanted):
         parts.append(part)
         lines.append(numbers)
         n_rows, held = n_rows + len(part), held + part.get_total_buffer_size()
@@ -63,18 +61,17 @@ def _read(blocks: TextBlocks, layout: Layout, skip_bad: bool, roles: Roles) -> S
     before = range(min((place for place in roles if roles[place] == "rating"), default=0))
     cells = ((p, row[p]) for row in layout.rows for p in before[: len(row)])
     after_text = any(" " in cell or (p not in roles and is_word(cell)) for p, cell in cells)
-    return Source(columns, locate, _shift_advice(layout, roles) if after_text else "")
+    return Source(columns, locate, f"{_shift_advice(layout)} {_SKIP}" if after_text else "")
 
 
-def _shift_advice(layout: Layout, roles: Roles) -> str:
+def _shift_advice(layout: Layout) -> str:
     separator = layout.dialect.separator
     name = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}.get(separator, "separator")
-    advice = f"A {name} in unquoted text may have shifted the row. Put such text in quotes."
-    return advice + f" {_SKIP}" * ("rating" in roles.values())
+    return f"A {name} in unquoted text may have shifted the row. Put such text in quotes."
 
 
 def _parts(
-    blocks: TextBlocks, layout: Layout, roles: Roles, skip_bad: bool
+    blocks: TextBlocks, layout: Layout, roles: Roles, wanted: ReadOptions
 ) -> Iterator[tuple[pa.Table, Sequence[int], int]]:
     """Some rows, their line numbers, and the bytes that have been parsed so far."""
     line, n_bytes, start = layout.first_line, 0, 0
@@ -92,7 +89,7 @@ def _parts(
         for number, cells, taken in layout.dialect.records(texts, line):
             line, n_bytes = number + len(taken), n_bytes + sum(map(len, taken))
             if cells:
-                cells = _evened(number, cells, taken, layout, roles, skip_bad)
+                cells = _evened(number, cells, taken, layout, roles, wanted)
                 yield number, [layout.dialect.restore(cells[place]) for place in roles]
 
     parsed = blocks.parsed(parse, start)
@@ -162,7 +159,7 @@ def _parse_even(block: bytes, layout: Layout, types: dict[str, pa.DataType]) -> 
 
 
 def _evened(
-    line: int, cells: Cells, lines: list[str], layout: Layout, roles: Roles, skip_bad: bool
+    line: int, cells: Cells, lines: list[str], layout: Layout, roles: Roles, wanted: ReadOptions
 ) -> Cells:
     """Pads or trims a row where no value can have moved to another column."""
     dialect, width = layout.dialect, layout.width
@@ -178,11 +175,13 @@ def _evened(
     # A short row that ends in "181 4" has a mistyped separator, not an empty rating.
     too_short = len(cells) < fewest or (len(cells) <= last and _RUN_ON.search(cells[-1]))
     if "".join(cells if too_short else cells[width:]).strip():
-        if skip_bad:
-            # It is left out and counted with the other rows whose rating is unreadable.
-            return ["?"] * width
+        can_skip = "rating" in roles.values() or wanted.without_ratings
+        if can_skip and wanted.skip_bad_rows:
+            # It is left out, and counted with the rows that lack a readable rating, or an item.
+            is_rated = "rating" in roles.values()
+            return ["?" * (is_rated or roles.get(place) == "user") for place in range(width)]
         shown = dialect.restore(lines[0].strip())[:200]
-        advice = _SKIP * ("rating" in roles.values()) if too_short else _shift_advice(layout, roles)
+        advice = f"{_shift_advice(layout)} " * (not too_short) + _SKIP * can_skip
         raise ValueError(
             f"line {line}: expected {width} values, got {len(cells)}: {shown!r}. {advice}".strip()
         )

@@ -25,7 +25,7 @@ def open_frame(frame: Any, wanted: ReadOptions) -> Table:
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         return open_columns("The array", dict(enumerate(np.asarray(frame).T)))
     if isinstance(frame, Iterable) and not isinstance(frame, Mapping | bytes):
-        return _open_rows(list(frame))
+        return _open_rows(list(frame), wanted)
     raise TypeError(
         "Expected a path, an open file, a frame, an array, a sparse matrix or a list of rows, "
         f"got {type(frame).__name__}."
@@ -43,7 +43,7 @@ def open_columns(name: str, columns: Mapping[Any, Any]) -> Table:
     )
 
 
-def _open_rows(rows: list[Any]) -> Table:
+def _open_rows(rows: list[Any], wanted: ReadOptions) -> Table:
     if not rows:
         return empty_table("The list")
     if all(isinstance(row, Mapping) for row in rows):
@@ -53,10 +53,10 @@ def _open_rows(rows: list[Any]) -> Table:
         if not isinstance(row, tuple | list | np.ndarray) or len(row) != len(rows[0]):
             raise ValueError(
                 f"The list, row {number} (counting from 0): expected rows of one length, such as "
-                f"(user, item, rating), got {row!r:.80}."
+                f"({', '.join(wanted.roles)}), got {row!r:.80}."
             )
     fields = getattr(rows[0], "_fields", ())
-    labels = fields if count_known(fields) >= 3 else range(len(rows[0]))
+    labels = fields if count_known(fields) >= len(wanted.roles) else range(len(rows[0]))
     return open_columns("The list", {k: [row[p] for row in rows] for p, k in enumerate(labels)})
 
 

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..read_options import ReadOptions
@@ -105,8 +106,11 @@ def _open_sparse(matrix: Any, wanted: ReadOptions) -> Table:
     users, items = matrix.row, matrix.col
     if wanted.layout == "wide-by-item":
         users, items = items, users
-    table = open_columns("The matrix", {"user": users, "item": items, "rating": matrix.data})
-    return replace(table, is_long=True)
+    columns = {"user": users, "item": items, "rating": matrix.data}
+    if wanted.without_ratings:
+        filled = ~(np.isin(matrix.data, wanted.markers) | np.isnan(matrix.data))
+        columns = {"user": users[filled], "item": items[filled]}
+    return replace(open_columns("The matrix", columns), is_long=True)
 
 
 def _open_stream(name: str, file: IO[bytes], wanted: ReadOptions, stack: ExitStack) -> Table:
