@@ -83,7 +83,7 @@ def read_history(ratings: Ratings, user: RawId, history: History | None) -> Hist
         return None
     if user is not None:
         raise ValueError(f"Give a user or a history, not both; got the user {user!r} as well.")
-    if hasattr(history, "items"):
+    if hasattr(history, "items") and (ratings.has_ratings or not hasattr(history, "columns")):
         entries = dict(history.items())
     elif ratings.has_ratings:
         raise TypeError(f"history must be a dict of item: rating, got {type(history).__name__}.")
@@ -95,8 +95,11 @@ def read_history(ratings: Ratings, user: RawId, history: History | None) -> Hist
     for item, rating in given.items():
         if type(rating) not in (int, float) or not lowest <= rating <= highest:
             name, allowed = f"The rating of item {item!r}", f"from {lowest:g} to {highest:g}"
-            if not ratings.has_ratings:
-                allowed = "of 1. The model has no ratings, so give a list of items or (item, time)"
+            if not ratings.has_ratings and rating != 1:
+                raise ValueError(
+                    f"The model has no ratings, but the history rates {item!r} as {rating!r:.40}. "
+                    "As its history, give a list of items, or of (item, time) pairs."
+                )
             checks.real_number(name, rating, allowed, partial(_suits, ratings))
     names = list(given)
     inner = _known(ratings.items, names, "history")

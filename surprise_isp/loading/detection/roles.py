@@ -168,7 +168,7 @@ def _by_position(table: Table, wanted: ReadOptions, found: Places) -> Places:
         is_usual_form = wanted.without_ratings and spare == [2] and times == [3]
         if spare and len(guessed) > 1 and not is_usual_form:
             note = f"There is no header, so the first columns are {', '.join(guessed)}."
-            if wanted.without_ratings and "timestamp" not in found:
+            if wanted.without_ratings and "timestamp" not in found and not wanted.is_batch:
                 note += " If another gives the order, choose it: timestamp= (--timestamp-column)."
             table.notes.append(note)
         return found
