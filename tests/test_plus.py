@@ -7,12 +7,13 @@ import surprise
 from hypothesis import given
 from threadpoolctl import threadpool_limits
 
-from surprise_isp import ISPPlus, KFold, KNNBaseline, compare, make_ratings
+from surprise_isp import ISPPlus, KFold, KNNBaseline, compare, load, make_ratings
 from surprise_isp.blend import examples, factors, panel, terms
 from surprise_isp.blend._factors import ITEM_BIAS, WIDTH
 from surprise_isp.blend.learning import Learner
 from surprise_isp.data.baselines import BaselineOptions
 from surprise_isp.data.trainset import read_trainset
+from surprise_isp.persistence.archive import read_archive, write_archive
 
 from .samples import all_pairs, random_rows, tiny_trainsets, trainset_of
 from .test_serving import history_of
@@ -111,6 +112,48 @@ def test_explained_neighbours_are_weighted_by_a_power_of_their_measure(fold, bou
                 assert fitted == pytest.approx(amounts, abs=1e-4 * np.abs(amounts).sum())
     assert n_found > 50
     assert (n_found < n_possible) == bounded
+
+
+def test_each_pool_adds_its_neighbours_weighted_mean(fold, bounded, tmp_path):
+    """In a model file whose blend has a single weight, that feature is all that estimates add."""
+    trainset, algo, path = fold[0], ISPPlus().fit(fold[0]), tmp_path / "model"
+    algo.save(path)
+    (settings, arrays, _), (residual, unit) = read_archive(path), residuals_of(algo)
+    inner_pairs = [(0, 0), (5, 9), (20, 3), (3, 40)]
+    pairs = [(trainset.to_raw_uid(u), trainset.to_raw_iid(i)) for u, i in inner_pairs]
+    baselines = [trainset.global_mean + algo.bu[u] + algo.bi[i] for u, i in inner_pairs]
+    explained = [algo.explain(*pair).terms for pair in pairs]
+
+    def feature(number, shrinkage):
+        weights, typical = np.zeros(terms.WEIGHTS_SHAPE), np.full(len(terms.POOL_TERMS), shrinkage)
+        weights[number, 0] = 1
+        write_archive(path, settings, arrays | {"blend_weights": weights, "blend_typical": typical})
+        return (estimates(load(path), pairs) - baselines) / unit
+
+    pools, shrinkages = [(side, pool) for side in terms.SIDES for pool in side.pools], []
+    for place, (side, pool) in enumerate(pools, -len(pools)):
+        options = {**side.kl.options, "name": side.measure_of(pool), "user_based": side.user_based}
+        knn = KNNBaseline(sim_options=options, bsl_options=algo.bsl_options).fit(trainset)
+        kind = "user" if side.user_based else "item"
+        inner = trainset.to_inner_uid if side.user_based else trainset.to_inner_iid
+        means, totals = [], []
+        for pair, found in zip(inner_pairs, explained, strict=True):
+            x, y = knn.switch(*pair)
+            met = {inner(t.neighbor) for t in found if t.kind == kind and t.measure != "latent"}
+            others = [b for b, _ in knn.yr[y] if b in met and knn.sim[x, b] > 0]
+            chosen = sorted(others, key=lambda b: -knn.sim[x, b])[: pool.k or None]
+            weights = knn.sim[x, chosen] ** pool.power
+            values = [residual[knn.switch(b, y)] for b in chosen]
+            totals.append(weights.sum())
+            total = weights @ (knn.bx[chosen] / unit if pool.of_biases else values)
+            means.append(total / (totals[-1] or 1))
+        first = place * terms.FEATURES_PER_POOL
+        assert feature(first, 1e-49) == pytest.approx(means, abs=1e-4)
+        # The third feature is weight / (weight + c * shrinkage), with one c for all pools.
+        shares, totals = feature(first + 2, max(totals)), np.array(totals)
+        kept = totals > 1e-6 * totals.max()
+        shrinkages.extend(totals[kept] * (1 / shares[kept] - 1) / totals.max())
+    assert shrinkages == pytest.approx([shrinkages[0]] * len(shrinkages), rel=1e-3)
 
 
 def test_a_users_factors_solve_their_regression(fold):
