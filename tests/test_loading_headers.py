@@ -90,6 +90,14 @@ def test_a_date_column_of_any_name_decides_between_repeats():
         assert triples(load_ratings(io.StringIO(content))) == [("u", "a", 5), ("v", "a", 3)]
 
 
+@pytest.mark.parametrize("header", ["", "user,item,rating,posted_time\n"])
+@pytest.mark.parametrize("unknown", [0, -1])
+def test_a_placeholder_does_not_hide_a_column_of_unix_times(header, unknown):
+    text = f"{header}a,x,3,1700000000\na,y,4,{unknown}\nb,x,5,1710000000\n"
+    times = [row[3] for row in load_ratings(io.StringIO(text)).raw_ratings]
+    assert times == [1_700_000_000, None, 1_710_000_000]
+
+
 def test_the_dates_of_items_are_no_times():
     header = "user=U item=I rating=R estreno=d"
     with pytest.warns(UserWarning, match="'estreno' is the same for all users of an item"):

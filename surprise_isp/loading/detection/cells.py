@@ -39,8 +39,9 @@ def are_dates(cells: Sequence[str]) -> bool:
 
 
 def are_times(cells: Sequence[str]) -> bool:
-    """Whether the cells are dates, or could all be Unix time."""
-    present = [cell for cell in cells if not MISSING.fullmatch(cell)]
+    """Whether the cells are dates, or could all be Unix time, with 0 or -1 for an unknown one."""
+    known = (cell for cell in cells if cell.removesuffix(".0") not in ("0", "-1"))
+    present = [cell for cell in known if not MISSING.fullmatch(cell)]
     return bool(present) and (all(map(_TIME.fullmatch, present)) or are_dates(present))
 
 
