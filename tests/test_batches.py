@@ -14,6 +14,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from surprise import BaselineOnly
 
 from surprise_isp import ISP, KNNBasic, KNNWithMeans, TimeSplit, load, load_ratings, with_lists
 from surprise_isp.cli import main
@@ -221,8 +222,13 @@ def test_every_call_finds_an_id_in_either_form(forms, asked_as, build):
     algo, (u, i, _) = ISP().fit(trainset), rows[0]
     custom = type("Custom", (ISP,), {"estimate": lambda *ids: ISP.estimate(*ids)})().fit(trainset)
 
+    wrapped = with_lists(BaselineOnly(verbose=False)).fit(trainset)
+
     def answers(user, item):
-        yield [each.predict(user, item)[3:] for each in (algo, custom)]
+        yield [each.predict(user, item)[3:] for each in (algo, custom, wrapped)]
+        [found] = wrapped.test(iter([(user, item, 3)]))
+        assert found[:3] == wrapped.predict(uid=user, iid=item, r_ui=3)[:3] == (user, item, 3)
+        yield found[3:]
         yield algo.test([(user, item, 3)])[0][3:], algo.predict_many([user], [item])[0]
         yield algo.recommend(user), next(algo.recommend_all(users=[user]))[1]
         yield algo.recommend(history={item: 5}), algo.recommend(candidates=[item])
@@ -234,7 +240,7 @@ def test_every_call_finds_an_id_in_either_form(forms, asked_as, build):
     own = trainset.to_raw_uid(0), trainset.to_raw_iid(0)
     assert list(answers(user, item)) == list(answers(*own))
     newcomer = forms[asked_as](99)
-    after = algo.update([(user, item, 2), (newcomer, item, 3)]).trainset
+    after = algo.update([(user, item, 2), (newcomer, own[1], 3)]).trainset
     assert (after.n_users, after.n_items) == (trainset.n_users + 1, trainset.n_items)
     assert type(after.to_raw_uid(after.n_users - 1)) is type(own[0])
     assert algo.recommend(newcomer)[0].personalized

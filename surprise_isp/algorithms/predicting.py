@@ -31,10 +31,8 @@ def _inner_pair(model: Model, uid: RawId, iid: RawId) -> tuple[int, int]:
 
 def as_in_model(model: Model, uid: RawId, iid: RawId) -> tuple[RawId, RawId]:
     """For Surprise's own `predict`, which finds an id in one form only."""
-    (user, item), ratings = _inner_pair(model, uid, iid), model.ratings
-    return uid if user < 0 else ratings.users.raw[user], iid if item < 0 else ratings.items.raw[
-        item
-    ]
+    _inner_pair(model, uid, iid)  # for its warning
+    return model.ratings.users.as_held(uid), model.ratings.items.as_held(iid)
 
 
 def predict_one(

@@ -1,7 +1,7 @@
 """Our lists for any Surprise algorithm."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
@@ -10,6 +10,7 @@ import numpy as np
 from surprise import AlgoBase, Prediction, Trainset
 from surprise.prediction_algorithms.knns import SymmetricAlgo
 
+from ..data.ids import RawId
 from ..data.ratings import Ratings
 from ..data.trainset import read_trainset
 from ..persistence.pickles import Plain, pickle_as, pickle_by_name
@@ -23,6 +24,7 @@ from ..runtime import checks
 from ..runtime._cache import CacheBudget
 from ..runtime.lazy import lazy
 from ..similarity._kernel import MatrixKernel
+from .base import Recommender
 from .fitted import NotFittedError
 from .k_nearest import KNearest
 from .predicting import estimates_by_predict
@@ -49,6 +51,11 @@ class _Wrapped:
         return cls(
             plain["algo"], ratings, ratings and unpack_lists(plain["learned"], len(ratings.items))
         )
+
+    def as_held(self, uid: RawId, iid: RawId) -> tuple[RawId, RawId]:
+        if self.ratings is None:
+            return uid, iid
+        return self.ratings.users.as_held(uid), self.ratings.items.as_held(iid)
 
     @lazy
     def ranker(self) -> Ranker:
@@ -99,11 +106,21 @@ class WithLists(AlgoBase, ListMethods):
     def estimate(self, u: Any, i: Any) -> Any:
         return self.algo.estimate(u, i)
 
-    def predict(self, *arguments: Any, **options: Any) -> Prediction:
-        return self.algo.predict(*arguments, **options)
+    def predict(self, uid: RawId, iid: RawId, *arguments: Any, **options: Any) -> Prediction:
+        wrapped = self._wrapped
+        held = wrapped.as_held(uid, iid)
+        found = wrapped.algo.predict(*held, *arguments, **options)
+        return found if held == (uid, iid) else found._replace(uid=uid, iid=iid)
 
-    def test(self, *arguments: Any, **options: Any) -> Any:
-        return self.algo.test(*arguments, **options)
+    def test(self, testset: Iterable[Any], *arguments: Any, **options: Any) -> Any:
+        wrapped, rows = self._wrapped, list(testset)
+        # Ours find every form of an id themselves.
+        is_ours = isinstance(wrapped.algo, Recommender)
+        held = rows if is_ours else [(*wrapped.as_held(u, i), *rest) for u, i, *rest in rows]
+        found = wrapped.algo.test(held, *arguments, **options)
+        if is_ours or held == list(map(tuple, rows)):
+            return found
+        return [p._replace(uid=row[0], iid=row[1]) for p, row in zip(found, rows, strict=True)]
 
     def default_prediction(self) -> Any:
         return self.algo.default_prediction()

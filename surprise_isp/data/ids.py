@@ -130,6 +130,10 @@ class IdMap:
         usual = _composed(clean_id(raw))
         return self.inner_of.get(usual, self._irregular.get(usual, -1))
 
+    def as_held(self, raw: RawId) -> RawId:
+        """The form that the model has of a known id. Surprise's own calls find no other."""
+        return self.raw[inner] if (inner := self.index(raw)) >= 0 else raw
+
     def own_form(self, raw: RawId, *other_spellings: RawId) -> RawId:
         """The id as the model has it or, if it is new, in the type that the model's ids have.
 

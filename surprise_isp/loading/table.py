@@ -126,7 +126,7 @@ def _as_arrow(values: Any, role: str, where: str) -> pa.ChunkedArray:
         # NaN, which differs from itself, is how pandas leaves a gap.
         cells = [None if isinstance(cell, float) and cell != cell else cell for cell in values]
         kinds = set(map(type, cells)) - {type(None)}
-        if role in ("user", "item") and kinds not in ({int}, {UUID}):
+        if role in ("user", "item") and kinds not in ({int}, {UUID}, {UUID, str}):
             raise ValueError(f"{where}: the ids must have one type. {error}") from error
         kind = Decimal if kinds == {int} else str
         column = pa.array([None if cell is None else kind(cell) for cell in cells])
