@@ -161,6 +161,15 @@ def test_the_shortest_text_is_decoded_rightly(read, name, encoding):
     assert triples(read(f"{name},1,3\n".encode(encoding))) == [(name, "1", 3)]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", ["Tea", "Café"])
+def test_utf_16_without_a_byte_order_mark_must_be_named(read, name, encoding):
+    content = f"user,item,rating\r\nann,{name},3\r\n".encode(encoding)
+    with pytest.raises(ValueError, match=r"UTF-16.*encoding="):
+        read(content)
+    assert triples(read(content, encoding=encoding)) == [("ann", name, 3)]
+
+
 @pytest.mark.parametrize(
     "shifted", ["b,u1,Warm bread, cold soup,2,1700000001", "b,u1,Good,cold,2,1700000001,0"]
 )

@@ -62,6 +62,8 @@ class TextBlocks:
             while block := stream.read(BLOCK_BYTES) + stream.readline(BLOCK_BYTES):
                 if decoder:
                     block = decoder.decode(block).encode()
+                elif not self._encoding and b"\0" in block[:2]:
+                    raise ValueError(f"it may be UTF-16 without a byte order mark. {_NAME_IT}")
                 elif self._encoding or not block.isascii():
                     decoder = codecs.getincrementaldecoder(self._encoding or self._detect(block))()
                     block = decoder.decode(block).removeprefix("\ufeff").encode()
