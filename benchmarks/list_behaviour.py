@@ -1,12 +1,13 @@
 """Whether lists make sense, by the genres of ml-latest-small; and what novelty costs."""
 
 import csv
+from collections import Counter
 from itertools import permutations
 from statistics import mean
 
 import numpy as np
 
-from surprise_isp import ISP, ISPPlus, KFold, metrics
+from surprise_isp import ISP, ISPPlus, KFold, load_ratings, metrics
 from surprise_isp.algorithms.catalog import ALGORITHMS
 
 from . import datasets
@@ -15,6 +16,7 @@ from .harness import FIGURES, print_table
 PROBED = ("Horror", "Romance", "Animation", "War", "Sci-Fi", "Musical")
 SERIES = ("Star Wars: Episode", "Lord of the Rings: The", "Harry Potter and", "Toy Story", "Matrix")
 NOVELTIES = (0, 0.2, 0.4, 0.6, 0.8, 1)
+_YEAR = 365 * 86_400
 
 
 class Films:
@@ -65,6 +67,32 @@ def probe(films):
     print_table("The genre probe", ["Class", *header, *(f"{x}, no time" for x in header)], rows())
 
 
+def variety(films):
+    algo = ISP().fit(films.trainset)
+    anonymous = {entry.item for entry in algo.recommend(n=20)}
+    entries = [entry for _, found in algo.recommend_all() for entry in found]
+    counts = Counter(entry.item for entry in entries)
+
+    # Thirty users rate only their own sixty items, and were last active a year ago.
+    rows, rng = datasets.load("ml-latest-small").raw_ratings, np.random.default_rng(0)
+    end, members = max(row[3] for row in rows) - _YEAR, [f"member {n}" for n in range(30)]
+    rows += [
+        (user, f"own {item}", float(rng.integers(3, 6)), end - _YEAR * rng.random())
+        for user in members
+        for item in rng.choice(60, 15, replace=False)
+    ]
+    lists = ISP().fit(load_ratings(rows).build_full_trainset()).recommend_all(users=members)
+    own = mean(entry.item.startswith("own") for _, found in lists for entry in found)
+    figures = [
+        ("Entries from the anonymous top 20", f"{mean(e.item in anonymous for e in entries):.0%}"),
+        ("Films on any list", len(counts)),
+        ("The most lists that one film is on", max(counts.values())),
+        ("Personalised entries", f"{mean(entry.personalized for entry in entries):.0%}"),
+        ("A separate community's own items", f"{own:.0%}"),
+    ]
+    print_table("Everyone's top 10", ["What", "Figure"], figures)
+
+
 def similar(films):
     algo, known = ISP().fit(films.trainset), films.popular[: np.count_nonzero(films.counts >= 10)]
 
@@ -113,5 +141,6 @@ def novelty():
 if __name__ == "__main__":
     catalogue = Films()
     probe(catalogue)
+    variety(catalogue)
     similar(catalogue)
     novelty()

@@ -34,23 +34,23 @@ def lenskit_lists(trainset, testset):
     return lenskit_peer.run("lists", arrays)
 
 
-def ease():
-    """irspack's, from its matrix to every user's top 10. Ours gets a new trainset each time."""
+def irspack_ease(matrix, n=10):
+    """From its matrix to every user's top n."""
     from irspack import DenseSLIMRecommender
     from irspack.utils.id_mapping import retrieve_recommend_from_score
 
-    def theirs(matrix):
-        scores = (
-            DenseSLIMRecommender(matrix, reg=500)
-            .learn()
-            .get_score_remove_seen_block(0, matrix.shape[0])
-        )
-        return retrieve_recommend_from_score(scores, [], 10, joblib.cpu_count())
+    model = DenseSLIMRecommender(matrix, reg=500).learn()
+    scores = model.get_score_remove_seen_block(0, matrix.shape[0])
+    return retrieve_recommend_from_score(scores, [], n, joblib.cpu_count())
+
+
+def ease():
+    """Ours gets a new trainset each time."""
 
     def times(fold):
         matrix = Fold(*fold).matrix()
         return seconds(lambda: list(ISP().fit(fold[0]).recommend_all())), seconds(
-            partial(theirs, matrix)
+            partial(irspack_ease, matrix)
         )
 
     folds = KFold(5, random_state=0).split(datasets.load("ml-1m"))

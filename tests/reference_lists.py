@@ -1,4 +1,4 @@
-"""The list model, straight from its description, in dense float64."""
+"""The sources of lists, straight from their description, in dense float64."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ class Lists:
         self.values[rows.per_entry(np.arange(rows.n_rows)), rows.indices] = rows.data
         self.rated = 1.0 * ~np.isnan(self.values)
         self.mean, self.unit = np.nanmean(self.values), np.nanstd(self.values)
+        self.sequences = [rows.row(user)[0] for user in range(rows.n_rows)]
         self.counts, sizes = self.rated.sum(axis=0), self.rated.sum(axis=1)
         self.weights = ((sizes + 1) / (sizes + 1).mean()) ** -0.35
 
@@ -34,36 +35,49 @@ class Lists:
             weights[others, item] = np.linalg.solve(penalised, gram[others, item])
         return weights
 
-    def links(self, head, settings):
-        masses, evidence = self.gram.diagonal(), self.evidence.copy()
-        evidence[np.ix_(head, head)] = 0
-        assert np.count_nonzero(evidence, axis=1).max() <= 50, "none may be cut"
-        dense = self.regressed(self.gram, head, 200 * settings.penalty, 0.7 * settings.penalty)
-        return dense + settings.link_weight * evidence / (masses[:, None] + 20)
-
-    def voters(self, user, settings, ages):
-        """Each item's weight as a voter. `ages` counts the ratings that came after each."""
-        size = self.rated[user].sum()
-        mean = (np.nansum(self.values[user]) + 10 * self.mean) / (size + 10)
-        lead = (self.values[user] - mean) / self.unit
-        weights = 1 + 0.1 * lead + 2.5 * min(1, 12 / size) * np.minimum(lead + 1, 0)
-        recency = settings.old_weight + (1 - settings.old_weight) * 0.5 ** (
-            ages / settings.half_life
+    def co_occurrence(self):
+        shared = self.rated.T @ self.rated
+        overlaps = self.rated.T / self.rated.sum(axis=1) @ self.rated
+        cosines = (
+            overlaps * (1 - 0.4 / np.maximum(shared, 1)) / np.sqrt(np.outer(*[self.counts] * 2))
         )
-        return np.nan_to_num(np.maximum(weights, -1.5) * recency)
+        np.fill_diagonal(cosines, 0)
+        return cosines**0.7 * self.counts**0.2
 
-    def chances_and_tastes(self, user, head, settings, ages):
-        links, shares = self.links(head, settings), self.counts / len(self.rated)
-        voters = self.voters(user, settings, ages)
-        votes = np.maximum(voters, 0) @ links + np.minimum(voters, 0) @ np.maximum(links, 0)
-        votes += settings.popularity * shares
-        fame = (self.counts + 5) / (self.counts + 5).max()
-        strengths = np.maximum(links, 0) ** 2
-        verdicts = self.residuals[user] @ strengths / (self.rated[user] @ strengths + 0.02**2)
-        dense = self.residuals[user] @ self.regressed(self.residual_gram, head, 100, 0.5)
-        return np.maximum(
-            votes, 1e-6 * shares
-        ) * fame**-settings.fame_discount, verdicts + 2 * dense
+    def next_item(self, items, decay, penalty):
+        """The ratings must have been entered in order of time."""
+        one_hot = np.eye(len(self.counts))[:, items]
+        steps = [
+            (decay ** np.arange(t)[::-1] @ one_hot[sequence[:t]], one_hot[sequence[t]])
+            for sequence in self.sequences
+            for t in range(1, len(sequence))
+        ]
+        histories, targets = map(np.array, zip(*steps, strict=True))
+        gram = histories.T @ histories
+        weights = np.linalg.solve(
+            gram + np.diag(penalty + 0.2 * gram.diagonal()), histories.T @ targets
+        )
+        return one_hot @ weights @ one_hot.T
+
+    def transitions(self):
+        counts = np.zeros_like(self.gram)
+        for sequence in self.sequences:
+            distances = np.abs(np.subtract.outer(*[np.arange(len(sequence))] * 2))
+            counts[np.ix_(sequence, sequence)] += (
+                0.7**distances * (distances > 0) * (distances <= 5)
+            )
+        return counts / np.outer(self.counts**0.5, self.counts**0.3)
+
+    def voters(self, user, decay):
+        """Each item's weight as a voter."""
+        size, sequence = self.rated[user].sum(), self.sequences[user]
+        mean = (np.nansum(self.values[user]) + 30 * self.mean) / (size + 30)
+        lead = (self.values[user] - mean) / self.unit
+        weights = 1 + 0.15 * lead + 4 * min(1, 5 / size) * np.minimum(lead + 1, 0)
+        decayed = decay ** np.arange(len(sequence))[::-1]
+        weights = np.maximum(weights, -1.5)
+        weights[sequence] *= decayed * (decayed > 0.003)
+        return np.nan_to_num(weights)
 
     def similarities(self):
         masses, energies = self.gram.diagonal(), self.residual_gram.diagonal()

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from surprise_isp import ISP, KNNBasic, KNNWithMeans, make_ratings
-from surprise_isp.recommend import dense
 
 
 @pytest.fixture(scope="module")
@@ -16,9 +15,8 @@ def used(algo):
     return algo.fitted_state.model.cache.used
 
 
-def test_sparse_links_count(trainset, monkeypatch):
-    """Only items outside the head have them. Rows of vague_kl are never cached."""
-    monkeypatch.setattr(dense, "choose_head", lambda data: data.by_popularity[:50])
+def test_sparse_links_count(trainset):
+    """Rows of vague_kl are never cached."""
     roomy, tight = (
         KNNBasic(sim_options={"name": "vague_kl"}, cache_mb=size).fit(trainset)
         for size in (512, 0.01)

@@ -94,9 +94,9 @@ def test_lists_equal_the_local_ones(client, make, fold, tmp_path):
 @pytest.mark.parametrize("make", [ISP, lambda: with_lists(surprise.BaselineOnly(verbose=False))])
 def test_workers_do_not_learn_the_lists_again(client, make, fold, tmp_path):
     def replace_learning(refuse):
-        from surprise_isp.recommend import models, tuning
+        from surprise_isp.recommend import models, training
 
-        models.learn_settings = None if refuse else tuning.learn_settings
+        models.learn_ranker = None if refuse else training.learn_ranker
 
     algo = make().fit(fold[0])
     client.run(replace_learning, True)

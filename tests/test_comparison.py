@@ -218,11 +218,11 @@ def test_a_fold_builds_its_lists_and_its_item_model_once(cv, monkeypatch):
             entries.append(trainset.ur)
             return super().fit(trainset)
 
-    def learn(*arguments, real=list_models.learn_settings):
+    def learn(*arguments, real=list_models.learn_ranker):
         models.append(object())
         return real(*arguments)
 
-    monkeypatch.setattr(list_models, "learn_settings", learn)
+    monkeypatch.setattr(list_models, "learn_ranker", learn)
     bare = Bare(verbose=False)
     results = compare([bare, with_lists(bare), ISP(), with_lists(bare)], TIMED, cv, top_n=5)
     assert len(set(map(id, entries))) == len(set(map(id, models))) == cv.n_splits

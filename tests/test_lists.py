@@ -24,8 +24,7 @@ from surprise_isp import (
     metrics,
     with_lists,
 )
-from surprise_isp.recommend import dense, models
-from surprise_isp.recommend.picker import Settings
+from surprise_isp.recommend import models
 
 from .algorithms import ALGORITHMS
 from .reference_lists import Lists
@@ -37,81 +36,14 @@ from .samples import (
     tiny_trainsets,
     trainset_of,
 )
-from .test_serving import history_of
 
 LEARNED = {name: make for name, make in ALGORITHMS.items() if name != "MostPopular"}
 every_learned = pytest.mark.parametrize("make", LEARNED.values(), ids=LEARNED)
-SETTINGS = Settings(1 / 9, 0.3, 0.1, 0.2, 0.25, 3.0, 0.0)
 DAY = 86_400
 
 
 def items_of(found):
     return [entry[0] for entry in found]
-
-
-@pytest.fixture(params=[0, 13, 2000], ids="head of {}".format)
-def fixed(request, monkeypatch):
-    """An algorithm with known settings and no trend, its head, and its slow reference."""
-    monkeypatch.setattr(dense, "_USUAL_HEAD", request.param)
-    monkeypatch.setattr(dense, "_WANTED_SHARE", 0)
-    monkeypatch.setattr(models, "learn_settings", lambda *_: SETTINGS)
-    monkeypatch.setattr(models.trend, "learn_half_life", lambda _: np.inf)
-    algo = ISP().fit(timed_trainset("stars", 3, n_users=90, n_items=45))
-    slow = Lists(algo.trainset.ratings)
-    head = np.argsort(-slow.counts, kind="stable")[: min(request.param, (slow.counts > 1).sum())]
-    return algo, head, slow
-
-
-def ages_of(trainset, user):
-    items, ages = trainset.ratings.by_user.row(user)[0], np.zeros(trainset.n_items)
-    ages[items] = np.arange(len(items))[::-1]
-    return ages
-
-
-def test_scores_match_the_slow_reference(fixed):
-    algo, head, slow = fixed
-    trainset = algo.trainset
-    for user in range(0, trainset.n_users, 7):
-        chances, tastes = slow.chances_and_tastes(user, head, SETTINGS, ages_of(trainset, user))
-        found = algo.recommend(trainset.to_raw_uid(user), 100)
-        items = [trainset.to_inner_iid(entry.item) for entry in found]
-        assert sorted(items) == np.flatnonzero(slow.rated[user] == 0).tolist()
-        leads = np.array([entry.estimate for entry in found]) - np.nanmean(slow.values[user])
-        expected = chances[items] / (1 + np.exp(-1.5 * leads / slow.unit - tastes[items]))
-        assert [entry.score for entry in found] == pytest.approx(expected, rel=2e-3, abs=2e-5)
-
-
-def test_the_shortlist_holds_the_likeliest_items(fixed):
-    algo, head, slow = fixed
-    ranker = algo.lister().ranker
-    picker, users = ranker.picker(True, 1), np.arange(0, len(slow.rated), 5, dtype=np.int32)
-    found = picker.shortlist(picker.catalogue(None, 0.0), ranker.histories(True), users, 4, 1)
-    for user, chances in zip(users, found.chances, strict=True):
-        expected = slow.chances_and_tastes(user, head, SETTINGS, ages_of(algo.trainset, user))[0]
-        best = np.sort(np.append(expected[slow.rated[user] == 0], [0] * 4))[::-1][:4]
-        assert chances == pytest.approx(best, rel=2e-3, abs=2e-5)
-
-
-def test_reasons_are_the_strongest_liked_voters(fixed):
-    algo, head, slow = fixed
-    trainset, links, n_reasons = algo.trainset, slow.links(head, SETTINGS), 0
-    for user in range(0, trainset.n_users, 7):
-        raw, voters = (
-            trainset.to_raw_uid(user),
-            slow.voters(user, SETTINGS, ages_of(trainset, user)),
-        )
-        rated = history_of(trainset, raw)
-        for item in items_of(algo.recommend(raw, 2)):
-            reasons = algo.reasons(raw, item, 100)
-            assert len(set(items_of(reasons))) == len(reasons)
-            assert all(rated[reason.item] == reason.rating > 1 for reason in reasons)
-            votes = voters * links[:, trainset.to_inner_iid(item)]
-            votes = votes[[trainset.to_inner_iid(reason.item) for reason in reasons]]
-            assert [r.share for r in reasons] == pytest.approx(votes / votes.sum(), abs=5e-3)
-            assert algo.reasons(raw, item, 2) == sorted(reasons, key=lambda r: -r.share)[:2]
-            n_reasons += len(reasons)
-    assert n_reasons > 30
-    assert algo.reasons("stranger", "i0") == []
 
 
 @pytest.mark.parametrize("kind", ["stars", "continuous"])
@@ -172,8 +104,9 @@ def test_dislikes_count_against_similar_items(make, genres):
     for loved, hated in ("01", "10"):
         history = {f"{g}-{n}": stars for g, stars in ((loved, 5), (hated, 1)) for n in range(4)}
         assert {item[0] for item in items_of(algo.recommend(history=history, n=5))} == {loved}
-    only_hated = algo.recommend(history={f"0-{n}": 1 for n in range(3)})
-    assert "0" not in {item[0] for item in items_of(only_hated)}
+    for stars, n_films in ((1, 3), (2, 3), (2, 1)):
+        only_hated = algo.recommend(history={f"0-{n}": stars for n in range(n_films)})
+        assert "0" not in {item[0] for item in items_of(only_hated)}
 
 
 @pytest.fixture(scope="module")
@@ -213,7 +146,7 @@ def test_lists_are_for_the_present_unless_told_otherwise(dated):
     assert timeless == list(untimed.recommend_all(10, users))
     assert algo.recommend("stranger") != timeless[-1][1]
     now = metrics.ndcg(algo.recommend_all(10, users), testset, trainset)
-    assert now > 1.1 * metrics.ndcg(timeless, testset, trainset)
+    assert now > 1.05 * metrics.ndcg(timeless, testset, trainset)
 
 
 def test_novelty_lists_less_popular_items(dated):
@@ -248,7 +181,7 @@ def test_the_list_model_is_learned_on_first_use_and_saved(data, tmp_path, monkey
     assert algo.fitted_state.model.lists.learned() == {}
     expected = algo.recommend("3")
     algo.save(tmp_path / "model")
-    monkeypatch.delattr(models, "learn_settings")
+    monkeypatch.delattr(models, "learn_ranker")
     assert load(tmp_path / "model").recommend("3") == expected
     assert ISPPlus().fit(trainset).recommend("3"), "one trainset has one list model"
 

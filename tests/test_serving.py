@@ -36,8 +36,9 @@ def test_lists_are_sorted_unrated_and_estimated(make, fitted):
         assert [r.score for r in whole] == sorted((r.score for r in whole), reverse=True)
         assert algo.recommend(user, 3) == algo.recommend(user, 20)[:3]
         assert set(algo.recommend(user, 3)) <= set(whole)
-        for item, _, estimate, personalized in whole:
-            assert (estimate, personalized) == (algo.predict(user, item).est, True)
+        assert [r.estimate for r in whole] == [algo.predict(user, r.item).est for r in whole]
+    firsts = [found[0].personalized for _, found in algo.recommend_all(1)]
+    assert not any(firsts) if type(algo).__name__ == "MostPopular" else np.mean(firsts) > 0.9
 
 
 @every_algorithm
@@ -98,7 +99,8 @@ def test_a_history_leaves_the_model_unchanged(make, fold):
     with pytest.warns(UserWarning, match="1 unknown item.* in history: 'missing'"):
         found = algo.recommend(history={"1": 5, "2": 1, "missing": 3}, n=200)
     assert len(found) == trainset.n_items - 2
-    assert all(r.personalized and r.item not in ("1", "2") for r in found)
+    assert all(r.item not in ("1", "2") for r in found)
+    assert found != algo.recommend(n=len(found))
     assert (algo.test(testset), algo.recommend("3")) == before
     assert algo.sim.size
     assert algo.recommend(history={"1": 5, "2": 1}, n=200) == found

@@ -136,7 +136,7 @@ def test_a_new_item_is_listed_at_once(make, data):
     algo.update([(user, "new", 5) for user in ["newcomer", *fans]])
     assert "new" in [entry.item for entry in algo.recommend("3", 40)]
     assert algo.similar_items("new", 1)[0].id == best
-    assert algo.recommend("newcomer")[0].personalized
+    assert algo.recommend("newcomer", rank_by="estimate")[0].personalized
     assert algo.predict("3", "new").est > algo.trainset.global_mean
 
 

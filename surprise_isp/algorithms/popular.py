@@ -2,8 +2,7 @@
 
 from typing import Any, ClassVar
 
-from ..recommend import trend
-from ..recommend.picker import Picker
+from ..recommend.models import by_popularity
 from ..recommend.ranking import PopularityRanker, Ranker
 from ..runtime import checks
 from ..scoring.item_means import ItemMeanEngine
@@ -80,6 +79,5 @@ class Trending(MostPopular):
         timed, days = model.lists.get(use_time=True), model.options.own.get("half_life_days")
         if days is None:
             return PopularityRanker(model.ratings, model.lists, timed=timed.popular)
-        counts = trend.recent_counts(timed.data, days * _SECONDS_A_DAY)
-        picker = Picker.by_popularity(timed.data, counts)
+        picker = by_popularity(timed.data, days * _SECONDS_A_DAY)
         return PopularityRanker(model.ratings, model.lists, timed=picker)

@@ -36,7 +36,7 @@ def restored_model(
     """From unchecked arrays. What they lack is left to be learned."""
     n_items = len(ratings.items)
     learned = learns.from_arrays(arrays, n_items) if learns else None
-    lists = unpack_lists(arrays, n_items)
+    lists = unpack_lists(arrays, ratings)
     # Earlier releases did not count, so what they learned may be stale already.
     n_changed = ratings.by_user.n_entries * bool(learned or lists)
     if "n_changed" in arrays:

@@ -48,9 +48,7 @@ class _Wrapped:
     @classmethod
     def from_plain(cls, plain: Plain) -> "_Wrapped":
         ratings = plain["ratings"]
-        return cls(
-            plain["algo"], ratings, ratings and unpack_lists(plain["learned"], len(ratings.items))
-        )
+        return cls(plain["algo"], ratings, ratings and unpack_lists(plain["learned"], ratings))
 
     def as_held(self, uid: RawId, iid: RawId) -> tuple[RawId, RawId]:
         if self.ratings is None:

@@ -37,7 +37,7 @@ def _columns(batch: Batch, items: IdMap) -> Columns:
         "item": items.take(batch.ranked.items[listed]),
         "score": batch.ranked.scores[listed].tolist(),
         "estimate": batch.ranked.estimates[listed].tolist(),
-        "personalized": np.array(batch.personalized, np.bool_)[rows].tolist(),
+        "personalized": batch.ranked.personalized[listed].tolist(),
     }
 
 

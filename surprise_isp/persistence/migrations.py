@@ -11,7 +11,7 @@ from ..runtime.arrays import Arrays
 
 FORMAT_VERSION = 3
 # By version, the names of the arrays that the next one learns differently. They are learned again.
-_OUTDATED: dict[int, tuple[str, ...]] = {1: ("blend_",), 2: ()}
+_OUTDATED: dict[int, tuple[str, ...]] = {1: ("blend_",), 2: ("lists_", "timed_lists_")}
 
 
 def migrated_arrays(version: int, arrays: Arrays) -> Arrays:

@@ -58,6 +58,8 @@ _MOVED: dict[str, dict[str, str | type]] = {
     "data.table": {"Table": _Table},
     "evaluation.records": {"Differences": "evaluation.results.Differences"},
     "evaluation.tuning": {"Tuning": "evaluation.grid_search.Tuning"},
+    "recommend.dense": {"DenseWeights": _Fields},
+    "recommend.picker": {"Settings": _Fields},
     "serving": {},
     "serving.records": {
         name: f"recommend.records.{name}"
@@ -93,7 +95,7 @@ def upgraded_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
     assigned = {"bu": None, "bi": None, "sim": old.matrix}
     assigned |= {name: kept.pop(name) for name in names if name in kept}
     options = SimpleNamespace(**vars(old), measure=old.choice, baselines=old.baseline_options)
-    model = SimpleNamespace(**vars(old), options=options, learned=substitute, learned_lists=None)
+    model = SimpleNamespace(**vars(old), options=options, learned=substitute)
     kept["_fitted_state"] = unpickle("state", 1, _from_version_2(trainset, model, assigned, {}))
     return kept
 
@@ -101,7 +103,8 @@ def upgraded_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
 def _from_version_2(trainset: Any, model: Any, assigned: Plain, lent: Plain) -> Plain:
     """The plain data of a fitted state. `model.learned` was a blend, a half-life or a measure."""
     options, learned, given = model.options, model.learned, model.given_baselines
-    own, arrays = {}, _list_arrays(model.learned_lists or {})
+    own: Plain = {}
+    arrays: Arrays = {}
     if isinstance(learned, _Fields):
         arrays |= {f"factor_{n}": np.atleast_1d(v) for n, v in vars(learned.factors).items()}
         arrays |= {"blend_weights": learned.weights, "blend_typical": learned.typical}
@@ -118,14 +121,3 @@ def _from_version_2(trainset: Any, model: Any, assigned: Plain, lent: Plain) -> 
         **{"baselines": asdict(options.baselines), "cache_mb": options.cache_mb},
         **{"given_baselines": given and vars(given), "learned": arrays},
     }
-
-
-def _list_arrays(learned: dict[bool, Any]) -> Arrays:
-    arrays: Arrays = {}
-    for timed, (head, picks, tastes, settings, half_life) in (
-        (timed, vars(each).values()) for timed, each in learned.items()
-    ):
-        numbers = np.array([picks[1], tastes[1], half_life, *settings])
-        parts = {"head": head, "picks": picks[0], "tastes": tastes[0], "numbers": numbers}
-        arrays |= {f"{'timed_' * timed}lists_{name}": part for name, part in parts.items()}
-    return arrays

@@ -1,5 +1,3 @@
-from ..data._csr import CSR
-from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Flags, Floats, Ids
 from .interactions import Interactions
 
@@ -10,9 +8,4 @@ class CoRaters:
     def __init__(self, data: Interactions) -> None: ...
     def write_similar(
         self, items: Ids, allowed: Flags, found: Ids, similarities: Floats, scratch: WalkScratch
-    ) -> None: ...
-
-class SparseLinks:
-    def __init__(
-        self, co_raters: CoRaters, ranks: Ids, n_head: int, tail_rows: CSR, cache: CacheBudget
     ) -> None: ...

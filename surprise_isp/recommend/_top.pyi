@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from ..runtime.arrays import Floats, Ids, Positions
+from ..runtime.arrays import Flags, Floats, Ids, Positions
 
 _T = TypeVar("_T")
 
@@ -16,5 +16,5 @@ def named_lists(
     items: Ids,
     scores: Floats,
     estimates: Floats,
-    personalized: list[bool],
+    personalized: Flags,
 ) -> list[list[_T]]: ...

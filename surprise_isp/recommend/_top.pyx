@@ -1,7 +1,7 @@
 """Each row's best n, and those as Python lists."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..runtime._select cimport Selector
 from ..runtime._tuples cimport named_tuple, set_field
@@ -65,7 +65,7 @@ def named_pairs(kind, list raw_ids, const int32_t[:, ::1] ids, const double[:, :
 
 def named_lists(
     kind, list item_ids, const int32_t[:, ::1] items, const double[:, ::1] scores,
-    const double[:, ::1] estimates, list personalized,
+    const double[:, ::1] estimates, const uint8_t[:, ::1] personalized,
 ):
     """A list of `kind` tuples for each row, as far as its items go."""
     cdef list lists = [], entries
@@ -78,7 +78,7 @@ def named_lists(
                 set_field(entry, 0, item_ids[items[row, t]])
                 set_field(entry, 1, scores[row, t])
                 set_field(entry, 2, estimates[row, t])
-                set_field(entry, 3, personalized[row])
+                set_field(entry, 3, personalized[row, t] != 0)
                 entries.append(entry)
         lists.append(entries)
     return lists

@@ -8,13 +8,19 @@ import numpy as np
 from ..data._baselines import best_biases
 from ..data._csr import CSR, order_by
 from ..data.ratings import Ratings
-from ..runtime.arrays import Flags, Floats, Ids
+from ..runtime.arrays import Flags, Floats, Ids, Positions
 from ..runtime.lazy import lazy
 
 # A user with n ratings counts n to this power: heavy users say less with each rating.
 _USER_POWER = -0.35
 # Biases are drawn to 0 by this many ratings' worth.
 BIAS_PENALTY = 5
+_USUAL_HEAD, _LARGEST_HEAD = 2000, 4000
+# The head grows past its usual size until it holds this share of the ratings, but only by items
+# that have enough ratings to learn from.
+_WANTED_SHARE, _ENOUGH_RATINGS = 0.75, 20
+# Nor does it grow so far that lists for all users would read more weights than this.
+_MOST_VOTES = 4 * 10**10
 
 
 class Histories(NamedTuple):
@@ -28,6 +34,15 @@ class Histories(NamedTuple):
         if seconds is not None:
             seconds = self.ratings.with_data(seconds).take(users).data
         return Histories(self.ratings.take(users), seconds)
+
+    def order_of_time(self) -> Positions:
+        """The entries user by user, each user's from the earliest on. Ties keep their order."""
+        assert self.seconds is not None
+        rows, seconds = self.ratings, np.nan_to_num(self.seconds, nan=-np.inf)
+        by_time = np.argsort(seconds, kind="stable")
+        owners = rows.per_entry(np.arange(rows.n_rows, dtype=np.int32))
+        order: Positions = by_time[order_by(owners[by_time], rows.n_rows)[0]]
+        return order
 
     def only(self, kept: Flags) -> "Histories":
         return Histories(
@@ -45,6 +60,7 @@ class Interactions:
     unit: float
     # Whether the latest ratings mark the present for everyone, so that items can be in fashion.
     has_present: bool = False
+    has_small_head: bool = False
 
     @classmethod
     def of(cls, ratings: Ratings, timed: bool) -> "Interactions":
@@ -60,16 +76,61 @@ class Interactions:
             undated &= ~appended
         # A few dated ratings among many undated ones show no trend.
         has_present = ratings.times.shared_present and undated.mean() < 0.5
+        # Nor do times that start at the same value for most users, which are places in a sequence.
+        firsts = np.fmin.reduceat(seconds, ratings.by_user.indptr[:-1])
+        if len(firsts) >= 10 and np.mean(firsts == np.fmin.reduce(firsts)) > 0.9:
+            has_present = False
         histories = Histories(ratings.by_user, seconds)
         return cls(histories, ratings.by_item, ratings.mean, ratings.unit, bool(has_present))
 
-    def with_histories(self, histories: Histories) -> "Interactions":
+    def for_trial(self, histories: Histories) -> "Interactions":
+        """For training the ranker. Without times, half the head teaches it as well, and sooner."""
         by_item = histories.ratings.transposed()
-        return Interactions(histories, by_item, self.mean, self.unit, self.has_present)
+        return Interactions(
+            histories, by_item, self.mean, self.unit, self.has_present, not self.is_timed
+        )
 
     @property
     def by_user(self) -> CSR:
         return self.histories.ratings
+
+    @property
+    def n_items(self) -> int:
+        return self.by_item.n_rows
+
+    @property
+    def is_timed(self) -> bool:
+        return self.histories.seconds is not None
+
+    @lazy
+    def is_rated(self) -> bool:
+        """Whether the ratings differ, and so say more than who picked what."""
+        values = self.by_user.data
+        return bool(len(values) and values.min() < values.max())
+
+    @lazy
+    def sequences(self) -> CSR:
+        """Each user's items in order of time."""
+        rows = self.by_user
+        return CSR(
+            rows.indptr, rows.indices[self.histories.order_of_time()], rows.data, rows.n_columns
+        )
+
+    @lazy
+    def head(self) -> Ids:
+        """The most rated items, which get dense links."""
+        counts = self.by_item.sizes[self.by_popularity]
+        covering = np.searchsorted(counts.cumsum(), _WANTED_SHARE * counts.sum())
+        usual, largest = (
+            (_USUAL_HEAD // 2, _USUAL_HEAD) if self.has_small_head else (_USUAL_HEAD, _LARGEST_HEAD)
+        )
+        affordable = min(largest, _MOST_VOTES // max(1, self.by_item.n_entries))
+        grown = min(int(covering), int(np.count_nonzero(counts >= _ENOUGH_RATINGS)), affordable)
+        return self.by_popularity[: min(max(usual, grown), np.count_nonzero(counts >= 2))]
+
+    @property
+    def head_share(self) -> float:
+        return float(self.by_item.sizes[self.head].sum() / self.by_item.n_entries)
 
     @lazy
     def present(self) -> float:

@@ -34,11 +34,10 @@ class Batch(NamedTuple):
     """The lists of several users, still as arrays."""
 
     users: list[RawId]
-    personalized: list[bool]
     ranked: Ranked
 
     def lists(self, items: IdMap) -> list[list[Recommendation]]:
-        return named_lists(Recommendation, items.raw, *self.ranked, self.personalized)
+        return named_lists(Recommendation, items.raw, *self.ranked)
 
 
 class Reason(NamedTuple):
@@ -122,7 +121,7 @@ class Lister:
         request = replace(request, scale=scale_for(self.ranker.ratings, request.scale, history))
         history = history if request.use_time else Histories(history.ratings)
         ranked = self._rank(request, history, only, self.for_histories(history.ratings))
-        return Batch([None], [True], ranked)
+        return Batch([None], ranked)
 
     def _rank(
         self, request: Request, histories: Histories, users: Ids, estimate: Estimator
@@ -132,7 +131,8 @@ class Lister:
         options = request.n, request.allowed, request.n_threads
         rows = None if histories.ratings is self.ranker.ratings.by_user else histories.ratings
         items, scores = self._scorer.best(rows, users, *options)
-        return Ranked(items, scores, estimates_of(users, items, estimate).clip(*request.scale))
+        estimates = estimates_of(users, items, estimate).clip(*request.scale)
+        return Ranked(items, scores, estimates, items >= 0)
 
     def for_users(self, request: Request, users: list[RawId]) -> Batch:
         if request.per_user is None:
@@ -145,7 +145,7 @@ class Lister:
             allowed = request.per_user.allowed(keys[row], request.allowed, len(ratings.items))
             own = self._alike(request.narrowed(allowed), [users[row]])
             ranked.put(slice(row, row + 1), own.ranked)
-        return Batch(users, (ratings.users.inner(users) >= 0).tolist(), ranked)
+        return Batch(users, ranked)
 
     def _alike(self, request: Request, users: list[RawId]) -> Batch:
         """For users who may all be shown the same items."""
@@ -157,7 +157,7 @@ class Lister:
             ranked.put(known, self._rank(request, histories, inner[known], self.estimate))
         if not known.all():
             ranked.put(~known, self.ranker.for_strangers(request))
-        return Batch(users, known.tolist(), ranked)
+        return Batch(users, ranked)
 
     def reasons(
         self, users: Ids, items: Ids, n: int, use_time: bool, history: Histories | None = None
@@ -168,8 +168,16 @@ class Lister:
         reasons: list[list[Reason]] = [[] for _ in range(len(users))]
         if not len(known):
             return reasons
-        picker = self.ranker.picker(use_time, self.n_threads)
-        entries, shares = picker.reasons(histories, users[known], items[known], n, self.n_threads)
+        histories = histories if use_time else Histories(rows)
+        picker = self.ranker.picker_for(histories, use_time, self.n_threads)
+        # A run of pairs of one user becomes one row, so that their votes are counted once.
+        is_first = np.diff(users[known], prepend=-1) != 0
+        row = is_first.cumsum() - 1
+        cells = row, np.arange(len(known)) - np.flatnonzero(is_first)[row]
+        table = np.full((row[-1] + 1, cells[1].max() + 1), -1, np.int32)
+        table[cells] = items[known]
+        found = picker.reasons(histories, users[known][is_first], table, n, self.n_threads)
+        entries, shares = found[0][cells], found[1][cells]
         is_found = entries >= 0
         rated, ratings = rows.indices[entries[is_found]], rows.data[entries[is_found]]
         fields = self.ranker.ratings.items.take(rated), ratings.tolist(), shares[is_found].tolist()

@@ -103,8 +103,8 @@ class ListMethods(ABC):
     ) -> list[Reason]:
         """Up to n of the user's own rated items that raised `item` most, fit to show to them.
 
-        Items that they disliked are left out. The list is empty if popularity alone put the item
-        there. With a history, `user` is None.
+        Items that they disliked are left out. The list is empty unless the entry is
+        `personalized`. With a history, `user` is None.
         """
         lister = self.lister()
         ratings, n = lister.ranker.ratings, checks.whole_number("n", n, 1)

@@ -11,14 +11,15 @@ import numpy as np
 from ..data.changes import Change
 from ..data.ratings import Ratings
 from ..runtime._cache import CacheBudget, ScratchPool
-from ..runtime.arrays import Ids
+from ..runtime.arrays import Arrays, Ids
 from ..runtime.lazy import built_once, lazy
-from ..runtime.threads import run_together
-from . import dense, trend
+from . import trend
 from ._co_raters import CoRaters, WalkScratch
+from .chances import Picker
+from .features import Features
 from .interactions import Interactions
-from .picker import Picker, Ranks, Settings
-from .tuning import learn_settings
+from .sources import learn_sources, signals_of
+from .training import LearnedRanker, learn_ranker
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,9 @@ class LearnedLists:
     """What takes long to learn, and so goes into a model file."""
 
     head: Ids
-    picks: dense.DenseWeights
-    tastes: dense.DenseWeights
-    settings: Settings
+    # What each source has learned, by its name.
+    sources: dict[str, Arrays]
+    ranker: LearnedRanker
     # Of the items' trend, in seconds; infinite without one.
     trend_half_life: float
 
@@ -40,21 +41,22 @@ class LearnedLists:
         Those links suit rare items, and would put a hit on most lists. So the dense weights are
         solved again once a tail item is more rated than half of the head.
         """
-        head, counts = change.new_items(n_old_items)[self.head], change.ratings.by_item.sizes
-        kept = np.flatnonzero(head >= 0)
-        in_head = counts[head[kept]]
+        # The last place keeps an item that is gone already at -1.
+        new_ids = np.append(change.new_items(n_old_items), np.int32(-1))
+        head, counts = new_ids[self.head], change.ratings.by_item.sizes
+        in_head = counts[head[head >= 0]]
         # Where popularity is flat, a rating or two would be enough to pass the median.
-        hit_count = max(np.median(in_head), 2 * in_head.min()) if len(kept) else 1
-        if np.delete(counts, head[kept]).max(initial=0) > hit_count:
+        hit_count = max(np.median(in_head), 2 * in_head.min()) if len(in_head) else 1
+        if np.delete(counts, head[head >= 0]).max(initial=0) > hit_count:
             data = Interactions.of(change.ratings, timed)
-            return _learn(data, self.settings, self.trend_half_life, n_threads)
-        if len(kept) == len(head):
-            return replace(self, head=head)
-        picks, tastes = (
-            each._replace(steps=each.steps[np.ix_(kept, kept)])
-            for each in (self.picks, self.tastes)
-        )
-        return replace(self, head=head[kept], picks=picks, tastes=tastes)
+            return replace(
+                self, head=data.head, sources=learn_sources(data, list(self.sources), n_threads)
+            )
+        sources = {
+            name: own | {"items": new_ids[own["items"]]} if "items" in own else own
+            for name, own in self.sources.items()
+        }
+        return replace(self, head=head, sources=sources)
 
 
 class ListModel:
@@ -88,7 +90,7 @@ class ListModel:
     @lazy
     def popular(self) -> Picker:
         """By recent popularity, where the ratings have a present."""
-        return Picker.by_popularity(self.data, trend.recent_counts(self.data, self.trend_half_life))
+        return by_popularity(self.data, self.trend_half_life)
 
     def personal(self, n_threads: int | None) -> Picker:
         return built_once(self._built, "personal", partial(self._build_personal, n_threads))
@@ -97,27 +99,23 @@ class ListModel:
         data, half_life = self.data, self.trend_half_life
 
         def learn() -> LearnedLists:
-            return _learn(data, learn_settings(data, half_life, n_threads), half_life, n_threads)
+            ranker = learn_ranker(data, half_life, n_threads)
+            sources = learn_sources(data, ranker.sources, n_threads)
+            return LearnedLists(data.head, sources, ranker, half_life)
 
-        timed = data.histories.seconds is not None
-        learned = self.learned = self.learned or built_once(self._shared, timed, learn)
-        ranks = Ranks(data, learned.head)
-        fashion = trend.Fashion.of(data, half_life)
-        weights = learned.picks, learned.tastes, ranks.links(self.co_raters, self.cache)
-        return Picker(ranks, fashion, learned.settings, *weights)
+        learned = self.learned = self.learned or built_once(self._shared, data.is_timed, learn)
+        signals = signals_of(data, learned.sources, self.cache)
+        features = Features(data, signals, learned.head, learned.ranker.typical_sizes)
+        return Picker(features, trend.Fashion.of(data, half_life), learned.ranker.weights)
 
 
-def _learn(
-    data: Interactions, settings: Settings, half_life: float, n_threads: int | None
-) -> LearnedLists:
-    head = dense.choose_head(data)
-    of_picks, of_tastes = dense.grams(data, head, n_threads)
-    solves = (
-        partial(dense.pick_weights, of_picks, settings.penalty),
-        partial(dense.taste_weights, of_tastes),
+def by_popularity(data: Interactions, half_life: float) -> Picker:
+    counts = trend.recent_counts(data, half_life)
+    return Picker(
+        Features(data, [], np.empty(0, np.int32), {}),
+        trend.Fashion(counts, np.ones_like(counts)),
+        {},
     )
-    picks, tastes = run_together(solves, n_threads)
-    return LearnedLists(head, picks, tastes, settings, half_life)
 
 
 class ListModels:

@@ -8,21 +8,23 @@ import numpy as np
 
 from ..data._csr import CSR
 from ..data.ratings import Ratings
-from ..runtime.arrays import Flags, Floats, Ids, places_in
+from ..runtime.arrays import Flags, Floats, Ids, Positions, places_in
 from ..runtime.lazy import lazy
 from ..scoring.item_means import shrunk_item_means
 from ._top import best_columns
+from .chances import Picker
 from .interactions import Histories
 from .liking import BY_ITEM_BIAS, Liking
 from .models import ListModels
-from .picker import Picker
 from .requests import PerUser
 
 # Unclipped and never NaN, for parallel arrays of users and items.
 Estimator = Callable[[Ids, Ids], Floats]
 
-# So many of the likeliest items are estimated for a list, or twice its length if that is more.
-_SHORTLIST = 40
+# A list of up to 100 is chosen from so many candidates, and a longer one from twice its length.
+_CANDIDATES, _LONGEST_PAGE = 110, 100
+# Estimates are costly, so the first entries are chosen from only so many of the likeliest.
+_FIRST_ENTRIES, _FIRST_CANDIDATES = 20, 40
 # Bounds the memory of a batch of users.
 _PAIRS_AT_ONCE = 2**20
 
@@ -33,15 +35,17 @@ class Ranked(NamedTuple):
     items: Ids
     scores: Floats
     estimates: Floats
+    personalized: Flags
 
     @classmethod
     def empty(cls, n_users: int, n: int) -> "Ranked":
         shape = n_users, n
-        return cls(np.full(shape, -1, np.int32), np.full(shape, -np.inf), np.zeros(shape))
+        items, scores = np.full(shape, -1, np.int32), np.full(shape, -np.inf)
+        return cls(items, scores, np.zeros(shape), np.zeros(shape, np.bool_))
 
     def put(self, rows: Flags | slice, other: "Ranked") -> None:
-        cells = rows, slice(other.items.shape[1])
-        self.items[cells], self.scores[cells], self.estimates[cells] = other
+        for own, given in zip(self, other, strict=True):
+            np.asarray(own)[rows, : other.items.shape[1]] = given
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +75,9 @@ class Request:
 
     @property
     def width(self) -> int:
-        """How many items are estimated for each user."""
-        wanted = self.n_allowed if self.by_estimate else max(_SHORTLIST, 2 * self.n)
+        """How many items are scored for each user."""
+        wanted = _CANDIDATES if self.n <= _LONGEST_PAGE else 2 * self.n
+        wanted = self.n_allowed if self.by_estimate else wanted
         return max(1, min(wanted, self.n_allowed))
 
     @property
@@ -91,6 +96,11 @@ class Ranker:
     def picker(self, use_time: bool, n_threads: int | None) -> Picker:
         return self.models.get(use_time).personal(n_threads)
 
+    def picker_for(self, histories: Histories, use_time: bool, n_threads: int | None) -> Picker:
+        picker = self.picker(use_time, n_threads)
+        is_undated = histories.seconds is None and picker.fashion.has_trend
+        return picker.for_undated if is_undated else picker
+
     def _strangers_picker(self, use_time: bool) -> Picker:
         return self.models.get(use_time).popular
 
@@ -103,6 +113,10 @@ class Ranker:
         return places_in(self.models.get(False).data.by_popularity, len(self.ratings.items))
 
     @lazy
+    def _biases(self) -> Floats:
+        return self.models.get(False).data.biases[1] / self.ratings.unit
+
+    @lazy
     def _item_means(self) -> Floats:
         return shrunk_item_means(self.ratings)
 
@@ -111,7 +125,7 @@ class Ranker:
         empty = CSR(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0), len(self._tie_order))
         job = request, Histories(empty), np.zeros(1, np.int32), lambda _, i: self._item_means[i]
         if request.by_estimate:
-            return self._by_estimate(*job)
+            return self._by_estimate(*job)._replace(personalized=np.zeros((1, request.n), np.bool_))
         return self._by_relevance(self._strangers_picker(request.use_time), *job)
 
     def rank(
@@ -120,9 +134,7 @@ class Ranker:
         """Lists for those rows of `histories`, of which there are at most `users_at_once`."""
         if request.by_estimate:
             return self._by_estimate(request, histories, users, estimate)
-        picker = self.picker(request.use_time, request.n_threads)
-        if histories.seconds is None and self.liking and picker.fashion.half_life < np.inf:
-            picker = picker.for_undated
+        picker = self.picker_for(histories, request.use_time, request.n_threads)
         return self._by_relevance(picker, request, histories, users, estimate)
 
     def _by_relevance(
@@ -133,14 +145,40 @@ class Ranker:
         users: Ids,
         estimate: Estimator,
     ) -> Ranked:
-        catalogue, rows = picker.catalogue(request.allowed, request.novelty), histories.ratings
-        shortlist = picker.shortlist(catalogue, histories, users, request.width, request.n_threads)
-        estimates, scores = estimates_of(users, shortlist.items, estimate), shortlist.chances
-        if self.liking is not None:
-            means = np.where(rows.sizes[users], rows.means[users], self.ratings.mean)
-            leads = (estimates.clip(*self.ratings.scale) - means[:, None]) / self.ratings.unit
-            scores = scores * self.liking.chance(leads, shortlist.tastes)
-        return self._best(request, shortlist.items, scores, estimates)
+        options = request.allowed, request.novelty, request.width, request.n_threads
+        items, chances, tastes, personalized = picker.shortlist(histories, users, *options)
+        rows, ratings = np.arange(len(users))[:, None], self.ratings
+        sizes = histories.ratings.sizes[users]
+        means = np.where(sizes, histories.ratings.means[users], ratings.mean)[:, None]
+
+        def scores_of(columns: Positions, leads: Floats) -> Floats:
+            liked = self.liking.chance(leads, tastes[rows, columns]) if self.liking else 1
+            scores: Floats = chances[rows, columns] * liked
+            return scores
+
+        def best(columns: Positions, n: int) -> tuple[Positions, Ranked]:
+            own = np.where(columns < 0, np.int32(-1), items[rows, columns])
+            estimates = estimates_of(users, own, estimate)
+            scores = scores_of(columns, (estimates.clip(*ratings.scale) - means) / ratings.unit)
+            chosen = best_columns(scores, own, self._tie_order, n)
+            return chosen, _chosen(
+                request, chosen, own, scores, estimates, personalized[rows, columns]
+            )
+
+        # Until an item is estimated, its bias stands in for the lead of its estimate.
+        guesses = (
+            chances * BY_ITEM_BIAS.chance(self._biases[items], tastes) if self.liking else chances
+        )
+        n_wanted = _FIRST_CANDIDATES if request.n <= _FIRST_ENTRIES else items.shape[1]
+        columns = best_columns(guesses, items, self._tie_order, min(n_wanted, items.shape[1]))
+        chosen, first = best(columns[:, :_FIRST_CANDIDATES], min(request.n, _FIRST_ENTRIES))
+        if request.n <= _FIRST_ENTRIES:
+            return first
+        # The same first entries start every longer list, so that its pages agree.
+        columns[rows, np.where(chosen < 0, chosen[:, :1], chosen)] = -1
+        _, rest = best(columns, request.n - _FIRST_ENTRIES)
+        np.minimum(rest.scores, first.scores[:, -1:], out=rest.scores)
+        return Ranked._make(np.c_[pair] for pair in zip(first, rest, strict=True))
 
     def _by_estimate(
         self, request: Request, histories: Histories, users: Ids, estimate: Estimator
@@ -154,16 +192,25 @@ class Ranker:
         rated = histories.ratings.take(users)
         items[rated.per_entry(np.arange(len(users))), column_of[rated.indices]] = -1
         estimates = estimates_of(users, items, estimate)
-        return self._best(request, items, estimates, estimates)
+        columns = best_columns(estimates, items, self._tie_order, request.n)
+        return _chosen(request, columns, items, estimates, estimates, items >= 0)
 
-    def _best(self, request: Request, items: Ids, scores: Floats, estimates: Floats) -> Ranked:
-        columns = best_columns(scores, items, self._tie_order, request.n)
-        chosen, found = (np.arange(len(items))[:, None], columns), columns >= 0
-        return Ranked(
-            np.where(found, items[chosen], np.int32(-1)),
-            np.where(found, scores[chosen], -np.inf),
-            estimates[chosen].clip(*request.scale),
-        )
+
+def _chosen(
+    request: Request,
+    columns: Positions,
+    items: Ids,
+    scores: Floats,
+    estimates: Floats,
+    personalized: Flags,
+) -> Ranked:
+    cells, found = (np.arange(len(items))[:, None], columns), columns >= 0
+    return Ranked(
+        np.where(found, items[cells], np.int32(-1)),
+        np.where(found, scores[cells], -np.inf),
+        estimates[cells].clip(*request.scale),
+        personalized[cells],
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,8 @@ _TERMS_SHOWN = 15
 class Recommendation(NamedTuple):
     """One entry of a list. `score` orders the list, and `estimate` is the predicted rating.
 
-    `personalized` is False for an unknown user, who gets popular items.
+    `personalized` is False where popularity or a trend put the item there, and not the user's own
+    ratings. So it is always False for an unknown user.
     """
 
     item: RawId

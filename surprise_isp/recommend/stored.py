@@ -1,14 +1,21 @@
 """Learned lists to and from the arrays of a model file."""
 
+import json
 from collections.abc import Mapping
 
 import numpy as np
 
+from ..data.ratings import Ratings
 from ..persistence.stored_ratings import checked_array
+from ..runtime import checks
+from ..runtime._cache import CacheBudget
 from ..runtime.arrays import Arrays
-from .dense import LARGEST_HEAD, DenseWeights
+from .features import DEFAULT_WEIGHTS
+from .interactions import Interactions
 from .models import LearnedLists
-from .picker import Settings
+from .sources import SOURCES
+from .sources.source import checked_items
+from .training import LearnedRanker
 
 _PREFIXES = {False: "lists", True: "timed_lists"}
 
@@ -16,35 +23,45 @@ _PREFIXES = {False: "lists", True: "timed_lists"}
 def pack_lists(learned: Mapping[bool, LearnedLists]) -> Arrays:
     arrays: Arrays = {}
     for timed, each in learned.items():
-        numbers = [each.picks.step, each.tastes.step, each.trend_half_life, *each.settings]
-        parts = each.head, each.picks.steps, each.tastes.steps, np.array(numbers)
-        arrays |= dict(zip(_names(timed), parts, strict=True))
+        half_life = each.trend_half_life if each.trend_half_life < np.inf else None
+        ranker = dict(zip(each.ranker._fields, each.ranker, strict=True), half_life=half_life)
+        parts: Arrays = {"ranker": np.frombuffer(json.dumps(ranker).encode(), np.uint8)}
+        parts["items"] = each.head
+        for source, own in each.sources.items():
+            parts |= {f"{source}.{name}": array for name, array in own.items()}
+        arrays |= {f"{_PREFIXES[timed]}.{name}": array for name, array in parts.items()}
     return arrays
 
 
-def unpack_lists(arrays: Arrays, n_items: int) -> dict[bool, LearnedLists]:
-    stored = (timed for timed in _PREFIXES if _names(timed)[0] in arrays)
-    return {timed: _unpack(arrays, _names(timed), n_items) for timed in stored}
+def unpack_lists(arrays: Arrays, ratings: Ratings) -> dict[bool, LearnedLists]:
+    found = {timed: _under(prefix, arrays) for timed, prefix in _PREFIXES.items()}
+    return {
+        timed: _unpack(own, Interactions.of(ratings, timed)) for timed, own in found.items() if own
+    }
 
 
-def _names(timed: bool) -> list[str]:
-    return [f"{_PREFIXES[timed]}_{part}" for part in ("head", "picks", "tastes", "numbers")]
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    start = f"{prefix}."
+    return {name[len(start) :]: each for name, each in arrays.items() if name.startswith(start)}
 
 
-def _unpack(arrays: Arrays, names: list[str], n_items: int) -> LearnedLists:
-    n = min(arrays[names[0]].size, LARGEST_HEAD)
-    head = checked_array(arrays, names[0], "int32", n)
-    if len(np.unique(head[(head >= 0) & (head < n_items)])) < n:
-        raise ValueError(f"{names[0]} must hold distinct items")
-    picks, tastes = (checked_array(arrays, name, "int16", n, n) for name in names[1:3])
-    numbers = checked_array(arrays, names[3], "float64", 3 + len(Settings._fields)).tolist()
-    pick_step, taste_step, half_life, *values = numbers
-    settings = Settings(*values)
-    sizes = pick_step, taste_step, settings.fame_discount, settings.trend
-    weights = settings.link_weight, settings.popularity, settings.absent_popularity
-    decay = settings.half_life, settings.old_weight
-    in_range = all(abs(x) <= 2 for x in sizes) and all(0 < x < 1e3 for x in (*weights, *decay))
-    if not (in_range and half_life > 0):
-        raise ValueError(f"{names[3]} is out of range")
-    both = DenseWeights(picks, pick_step), DenseWeights(tastes, taste_step)
-    return LearnedLists(head, *both, settings, half_life)
+def _unpack(arrays: Arrays, data: Interactions) -> LearnedLists:
+    ranker = json.loads(checked_array(arrays, "ranker", "uint8", arrays["ranker"].size).tobytes())
+    sources = {name: _under(name, arrays) for name in ranker["sources"]}
+    for name, own in sources.items():
+        SOURCES[name].signals(data, own, CacheBudget(0))
+    weights, sizes = (
+        {
+            name: checks.real_number(name, x, "within 100", lambda x: abs(x) < 100)
+            for name, x in dict(each).items()
+        }
+        for each in (DEFAULT_WEIGHTS | ranker["weights"], ranker["typical_sizes"])
+    )
+    half_life = ranker["half_life"]
+    half_life = np.inf if half_life is None else checks.positive("half_life", half_life)
+    return LearnedLists(
+        checked_items(data, arrays),
+        sources,
+        LearnedRanker(list(sources), weights, sizes),
+        half_life,
+    )

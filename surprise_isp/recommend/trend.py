@@ -79,8 +79,13 @@ class Fashion(NamedTuple):
     counts: Floats
     # The recent count over what the item's share of all ratings would lead one to expect.
     boosts: Floats
-    present: float = 0.0
     half_life: float = np.inf
+    # The highest recent popularity.
+    top_count: float = 1.0
+
+    @property
+    def has_trend(self) -> bool:
+        return self.half_life < np.inf
 
     @classmethod
     def of(cls, data: Interactions, half_life: float) -> "Fashion":
@@ -90,4 +95,4 @@ class Fashion(NamedTuple):
         recent = recent_counts(data, half_life)
         scale = max(recent.sum(), 1e-9) / max(1, data.by_item.n_entries)
         boosts = (recent + _SMOOTHING) / (sizes * scale + _SMOOTHING)
-        return cls(recent / (scale * boosts), boosts, data.present, half_life)
+        return cls(recent / (scale * boosts), boosts, half_life, max(recent.max(), 1e-9) / scale)

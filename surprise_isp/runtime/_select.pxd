@@ -16,6 +16,7 @@ cdef class Selector:
     cdef uint64_t random
 
     cdef Py_ssize_t best(self, Py_ssize_t n, Py_ssize_t k, double floor) noexcept nogil
+    cdef Py_ssize_t keep(self, Py_ssize_t n, Py_ssize_t k, double floor) noexcept nogil
 
 
 cdef inline double rounded_key(double similarity) noexcept nogil:

@@ -178,6 +178,21 @@ cdef class Selector:
             self.ids[t] = self.spare[t].id
         return n
 
+    cdef Py_ssize_t keep(self, Py_ssize_t n, Py_ssize_t k, double floor) noexcept nogil:
+        """The same keys as `best`, unsorted. Their order depends on the input alone."""
+        cdef uint64_t random = 0
+        cdef Py_ssize_t t, worst
+        cdef double* keys = self.keys
+        cdef int32_t* ids = self.ids
+        n = narrow(keys, ids, n, k, floor, &random)
+        while n > k:
+            n, worst = n - 1, 0
+            for t in range(1, n + 1):
+                if keys[t] <= keys[worst] and (keys[t] < keys[worst] or ids[t] > ids[worst]):
+                    worst = t
+            keys[worst], ids[worst] = keys[n], ids[n]
+        return n
+
 
 def top_ids(const double[::1] keys, Py_ssize_t k, bint rounded=False):
     """The positions of the k largest keys, best first. -inf and NaN are left out."""

@@ -98,3 +98,12 @@ def invert_in_place(matrix: NDArray[np.float32]) -> None:
 
         if invert(matrix):
             raise np.linalg.LinAlgError("The matrix is not positive definite.")
+
+
+def solve_in_place(matrix: NDArray[np.float32], rows: NDArray[np.float32]) -> None:
+    """Replaces each row b by the x with matrix x = b, and the matrix by its Cholesky factor."""
+    with one_blas_thread(with_scipy=True):
+        from ._cholesky import solve
+
+        if solve(matrix, rows):
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")

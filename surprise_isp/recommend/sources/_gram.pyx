@@ -1,10 +1,11 @@
-"""The two Gram matrices of the most rated items, and the EASE weights from their inverses."""
+"""Gram matrices for the regressions between items, and the EASE weights from an inverse."""
 
-from libc.math cimport fabsf
+from libc.math cimport fabsf, pow
 from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memset
 
-from ..data._csr cimport CSR
+from ...data._csr cimport CSR
+from ...runtime._portable cimport allow_interrupt
 
 import numpy as np
 
@@ -53,6 +54,37 @@ def fill_lower_rows(
             for other in range(item + 1):
                 grams[0, item, other] = sums[other].rated
                 grams[1, item, other] = sums[other].residual
+
+
+def add_sequences(
+    CSR sequences not None, const int32_t[::1] places, double decay, Py_ssize_t reach,
+    float[:, ::1] half_gram, float[:, ::1] targets,
+):
+    """The normal equations of the regression from a history so far to its next item.
+
+    A history x weighs the item d places back by decay^d. `half_gram` plus its transpose is the sum
+    of x x', and `targets[j]` the sum of x before item j. Both have a closed form over the pairs
+    within `reach`, so no x is built. `places` is each item's row, or -1.
+    """
+    cdef double[::1] powers = decay ** np.arange(reach + 1.0)
+    cdef Py_ssize_t user, t, back, first, row, column
+    cdef double later
+    with nogil:
+        for user in range(sequences.n_rows):
+            first = sequences.indptr[user]
+            for t in range(first, sequences.indptr[user + 1]):
+                allow_interrupt(t)
+                row = places[sequences.indices[t]]
+                if row < 0:
+                    continue
+                # The squared weights that this rating has in the histories that follow it.
+                later = (1 - pow(decay, 2 * (sequences.indptr[user + 1] - 1 - t))) / (1 - decay**2)
+                half_gram[row, row] += <float>(later / 2)
+                for back in range(1, min(reach, t - first) + 1):
+                    column = places[sequences.indices[t - back]]
+                    if column >= 0:
+                        half_gram[row, column] += <float>(powers[back] * later)
+                        targets[row, column] += <float>powers[back - 1]
 
 
 def weights_from_inverse(const float[:, ::1] inverse):

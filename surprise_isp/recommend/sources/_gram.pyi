@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data._csr import CSR
-from ..runtime.arrays import Floats
+from ...data._csr import CSR
+from ...runtime.arrays import Floats, Ids, Singles
 
 def fill_lower_rows(
     by_item: CSR,
@@ -13,3 +13,6 @@ def fill_lower_rows(
     stop: int,
 ) -> None: ...
 def weights_from_inverse(inverse: NDArray[np.float32]) -> tuple[NDArray[np.int16], float]: ...
+def add_sequences(
+    sequences: CSR, places: Ids, decay: float, reach: int, half_gram: Singles, targets: Singles
+) -> None: ...

@@ -1,0 +1,333 @@
+"""A user's likeliest items, with each signal's score for them, and the ratings behind those.
+
+A signal's scores are divided by their L4 norm over the items that the user has not rated, which
+makes its best items score about 0.5 whatever the length of the history. The candidates are those
+with the highest sum of such scores. Tastes choose nothing.
+"""
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.math cimport INFINITY, fabsf, isnan, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
+
+from ..data._csr cimport CSR
+from ..runtime._portable cimport wide
+from ..runtime._select cimport Selector
+from .sources._links cimport RATED, Ballot, Links, Voters
+
+import numpy as np
+
+from .interactions import BIAS_PENALTY
+
+cdef enum:
+    MOST_VOTERS = 2000
+    MOST_SIGNALS = 32
+
+cdef double USER_PENALTY = BIAS_PENALTY
+# A user's mean is shrunk towards the global one by this many ratings' worth.
+cdef double MEAN_PRIOR = 30
+# A rating's lead is how far it lies above that mean, in standard deviations. It weighs 1, plus
+# LIKE_SLOPE times its lead. Below a lead of DISLIKED it falls faster, down to the lowest weight.
+cdef double LIKE_SLOPE = 0.15, DISLIKED = -1, DISLIKE_SLOPE = 4, LOWEST_WEIGHT = -1.5
+# For a history of n ratings, DISLIKE_SLOPE is multiplied by min(1, SHORT_HISTORY / n). In a long
+# one, even a low rating is evidence of the kind of item that the user picks.
+cdef double SHORT_HISTORY = 5
+# A rating with a lower lead than this is no reason to show to its user.
+cdef double LEAST_LEAD_OF_REASON = -0.25
+# Ratings whose weight has decayed below this do not vote.
+cdef double LEAST_DECAY = 0.003
+# A mean taste is shrunk by half where the votes behind it have this score.
+cdef float WEAK = 0.1
+# An item that was voted down keeps this share of its popularity, so that lists stay full.
+LEAST_SHARE = 1e-6
+
+
+cdef struct Rating:
+    # Its place in the CSR, and the rating less its user's mean and less its baseline.
+    Py_ssize_t entry
+    double lead
+    double residual
+    double weight
+    double seconds
+
+
+@cython.final
+cdef class SearchScratch:
+    cdef Ballot ballot
+    cdef Selector selector
+    # The user's ratings from the latest on, and those as the voters of one signal.
+    cdef Rating[::1] ratings
+    cdef Py_ssize_t n_ratings
+    cdef int32_t[::1] items
+    cdef float[::1] weights
+    cdef double[::1] parts
+
+    def __init__(self, Py_ssize_t n_items, Py_ssize_t n_signals):
+        self.ballot, self.selector = Ballot(n_items, max(1, n_signals)), Selector(n_items + 1)
+        fields = [("entry", "i8"), *((n, "f8") for n in ("lead", "residual", "weight", "seconds"))]
+        self.ratings = np.empty(MOST_VOTERS, fields)
+        self.items = np.empty(MOST_VOTERS, np.int32)
+        self.weights = np.empty(MOST_VOTERS, np.float32)
+        self.parts = np.empty(MOST_VOTERS)
+
+
+@cython.final
+cdef class CandidateSearch:
+    """`shares` is each item's popularity, on the scale of the signals' scores."""
+
+    cdef list signals
+    cdef PyObject* links[MOST_SIGNALS]
+    cdef double decays[MOST_SIGNALS]
+    cdef bint is_taste[MOST_SIGNALS]
+    cdef bint shares_links[MOST_SIGNALS]
+    cdef Py_ssize_t n_signals
+    cdef const double[::1] item_biases, shares
+    cdef double mean, unit, least_share
+
+    def __init__(self, data, signals, shares):
+        self.signals, self.n_signals, self.shares = list(signals), len(signals), shares
+        if self.n_signals > MOST_SIGNALS:
+            raise ValueError(f"There are more than {MOST_SIGNALS} signals.")
+        for place, signal in enumerate(signals):
+            self.links[place] = <PyObject*><Links?>signal.links
+            self.decays[place], self.is_taste[place] = signal.decay, signal.taste
+            self.shares_links[place] = signal.taste and signal.links is signals[place - 1].links
+        self.mean, self.unit, self.least_share = data.mean, data.unit, LEAST_SHARE
+        if signals:
+            self.item_biases = data.biases[1]
+
+    def fill(self, histories, const int32_t[::1] users, catalogue, found, SearchScratch scratch):
+        """Fills a row of `found` for each user. Without a catalogue, its items are given.
+
+        A catalogue has a multiplier for each item, which is 0 if it may not be listed, and those
+        that may from the likeliest on.
+        """
+        cdef CSR rows = histories[0]
+        cdef const double[::1] seconds = histories[1]
+        cdef const double[::1] multipliers = catalogue and catalogue[0]
+        cdef const int32_t[::1] likeliest = catalogue and catalogue[1]
+        cdef int32_t[:, ::1] items = found.items
+        cdef double[:, ::1] sums = found.sums
+        cdef float[:, :, ::1] scores = found.scores
+        cdef float[:, ::1] scales = found.scales
+        cdef Ballot ballot = scratch.ballot
+        cdef float weights[MOST_SIGNALS]
+        cdef Py_ssize_t row, user, t, n, column, width = items.shape[1]
+        cdef float* out
+        cdef float size
+        with nogil:
+            for row in range(users.shape[0]):
+                user, n = users[row], width
+                self.read(rows, seconds, user, scratch)
+                for t in range(rows.indptr[user], rows.indptr[user + 1]):
+                    ballot.states[rows.indices[t]] = RATED
+                self.vote(scratch, weights)
+                if multipliers is not None:
+                    n = self.choose(weights, multipliers, likeliest, width, scratch)
+                    for t in range(n):
+                        items[row, t] = scratch.selector.ids[t]
+                while n and items[row, n - 1] < 0:
+                    n -= 1
+                for t in range(n):
+                    sums[row, t] = self.sum_of(
+                        items[row, t], &ballot.votes[0, 0], ballot.votes.shape[1], weights
+                    )
+                for column in range(self.n_signals):
+                    out, scales[row, column] = &scores[row, column, 0], weights[column]
+                    if (<Links>self.links[column]).proposes:
+                        for t in range(n):
+                            out[t] = ballot.votes[items[row, t], column]
+                    else:
+                        size = (<Links>self.links[column]).score(
+                            self.voters(column, scratch), ballot, &items[row, 0], n, out
+                        )
+                        scales[row, column] = 1 / size if size > 1e-20 else 0
+                    for t in range(0 if self.is_taste[column] else n):
+                        out[t] *= scales[row, column]
+                    # A taste with a signal's links becomes a mean, weighted by its votes.
+                    for t in range(n if self.shares_links[column] else 0):
+                        out[t] *= weights[column - 1] / (fabsf(scores[row, column - 1, t]) + WEAK)
+                clear(ballot, &ballot.voted[0], ballot.n_voted)
+                clear(ballot, &rows.indices[0] + rows.indptr[user], rows.size(user))
+                ballot.n_voted, ballot.marked_items = 0, NULL
+
+    def write_reasons(
+        self, histories, const int32_t[::1] users, const int32_t[:, ::1] items,
+        const double[:, :, ::1] slopes, int64_t[:, :, ::1] entries, double[:, :, ::1] shares,
+        SearchScratch scratch not None,
+    ):
+        """For each user's items, the ratings that raise it most, and their shares of all that do.
+
+        `slopes` says what a vote is worth, by user, signal and item. The rest is left alone.
+        """
+        cdef CSR rows = histories[0]
+        cdef const double[::1] seconds = histories[1]
+        cdef double* parts = &scratch.parts[0]
+        cdef double* keys = scratch.selector.keys
+        cdef Py_ssize_t row, place, column, t, n
+        cdef double total
+        cdef Voters voters
+        with nogil:
+            for row in range(users.shape[0]):
+                self.read(rows, seconds, users[row], scratch)
+                n = scratch.n_ratings
+                for place in range(items.shape[1]):
+                    if items[row, place] < 0:
+                        continue
+                    memset(parts, 0, n * sizeof(double))
+                    for column in range(self.n_signals):
+                        if slopes[row, column, place] <= 0:
+                            continue
+                        voters = self.voters(column, scratch)
+                        for t in range(voters.n):
+                            parts[t] += slopes[row, column, place] * max(voters.weights[t], 0) * (
+                                <Links>self.links[column]
+                            ).link(voters.items[t], items[row, place], scratch.ballot)
+                    total = 0
+                    for t in range(n):
+                        total += max(parts[t], 0)
+                        keys[t] = parts[t] * (scratch.ratings[t].lead > LEAST_LEAD_OF_REASON)
+                        scratch.selector.ids[t] = <int32_t>t
+                    for t in range(scratch.selector.best(n, entries.shape[2], 0)):
+                        entries[row, place, t] = scratch.ratings[scratch.selector.ids[t]].entry
+                        shares[row, place, t] = keys[t] / total
+
+    cdef void read(
+        self, CSR rows, const double[::1] seconds, Py_ssize_t user, SearchScratch scratch
+    ) noexcept nogil:
+        """Takes the user's latest ratings or, without times, an even sample."""
+        cdef Py_ssize_t t, start = rows.indptr[user], size = rows.size(user)
+        cdef Py_ssize_t n = min(size, <Py_ssize_t>MOST_VOTERS) if self.n_signals else 0
+        cdef double mean = 0, bias = 0, value
+        cdef double steepness = DISLIKE_SLOPE * min(1.0, SHORT_HISTORY / max(size, 1))
+        cdef Rating* rating
+        scratch.n_ratings = n
+        if n == 0:
+            return
+        for t in range(start, start + size):
+            mean += rows.data[t] - self.mean
+            bias += rows.data[t] - self.mean - self.item_biases[rows.indices[t]]
+        mean = self.mean + mean / (size + MEAN_PRIOR)
+        bias = self.mean + bias / (size + USER_PENALTY)
+        if seconds is not None:
+            for t in range(size):
+                value = seconds[start + t]
+                scratch.selector.keys[t] = -1e300 if isnan(value) else value
+                scratch.selector.ids[t] = <int32_t>t
+            scratch.selector.best(size, n, -INFINITY)
+        for t in range(n):
+            rating = &scratch.ratings[t]
+            rating.entry = start + (t * size // n if seconds is None else scratch.selector.ids[t])
+            rating.seconds = 0 if seconds is None else scratch.selector.keys[t]
+            scratch.items[t], value = rows.indices[rating.entry], rows.data[rating.entry]
+            rating.lead = (value - mean) / self.unit
+            rating.residual = (value - bias - self.item_biases[scratch.items[t]]) / self.unit
+            rating.weight = max(
+                LOWEST_WEIGHT,
+                1 + LIKE_SLOPE * rating.lead + steepness * min(rating.lead - DISLIKED, 0.0),
+            )
+
+    cdef Voters voters(self, Py_ssize_t column, SearchScratch scratch) noexcept nogil:
+        """With that signal's weights. Ratings of one moment share their decay equally."""
+        cdef Py_ssize_t t, stop, first = 0, n = scratch.n_ratings
+        cdef const Rating* ratings = &scratch.ratings[0]
+        cdef double shared, decayed = 1
+        while first < n and decayed > LEAST_DECAY:
+            stop, shared = first, 0
+            while stop < n and ratings[stop].seconds == ratings[first].seconds:
+                shared += decayed
+                # Subnormal numbers are slow to multiply.
+                decayed = decayed * self.decays[column] if decayed > 1e-30 else 0
+                stop += 1
+            shared /= stop - first
+            for t in range(first, stop):
+                scratch.weights[t] = <float>(
+                    shared * (ratings[t].residual if self.is_taste[column] else ratings[t].weight)
+                )
+            first = stop
+        return Voters(&scratch.items[0], &scratch.weights[0], first)
+
+    cdef void vote(self, SearchScratch scratch, float* weights) noexcept nogil:
+        """Also writes what each signal's votes are multiplied by in a sum."""
+        cdef Py_ssize_t column, width = scratch.ballot.votes.shape[1]
+        cdef double fourth_powers[MOST_SIGNALS]
+        cdef Voters voters
+        for column in range(self.n_signals):
+            if (<Links>self.links[column]).proposes:
+                voters = self.voters(column, scratch)
+                (<Links>self.links[column]).vote(voters, scratch.ballot, column)
+        for column in range(0, width, 4):
+            add_fourth_powers(
+                &scratch.ballot.votes[0, column], width, &scratch.ballot.voted[0],
+                scratch.ballot.n_voted, fourth_powers + column,
+            )
+        memset(weights, 0, width * sizeof(float))
+        for column in range(self.n_signals):
+            if fourth_powers[column] > 1e-80 and not self.is_taste[column]:
+                weights[column] = <float>(1 / sqrt(sqrt(fourth_powers[column])))
+
+    cdef inline double sum_of(
+        self, int32_t item, const float* votes, Py_ssize_t width, const float* weights
+    ) noexcept nogil:
+        cdef float totals[4]
+        cdef Py_ssize_t block, lane
+        cdef double share = self.shares[item]
+        votes += item * width
+        for lane in range(4):
+            totals[lane] = weights[lane] * votes[lane]
+        for block in range(4, width, 4):
+            for lane in range(4):
+                totals[lane] += weights[block + lane] * votes[block + lane]
+        return max(
+            (totals[0] + totals[2]) + (totals[1] + totals[3]) + share, self.least_share * share
+        )
+
+    cdef Py_ssize_t choose(
+        self, const float* weights, const double[::1] multipliers, const int32_t[::1] likeliest,
+        Py_ssize_t width, SearchScratch scratch,
+    ) noexcept nogil:
+        """Moves the best to the front of the selector, and returns how many."""
+        cdef Py_ssize_t t, n = scratch.ballot.n_voted, wanted = n + width
+        cdef double* keys = scratch.selector.keys
+        cdef int32_t* ids = scratch.selector.ids
+        cdef const float* votes = &scratch.ballot.votes[0, 0]
+        cdef Py_ssize_t n_columns = scratch.ballot.votes.shape[1]
+        for t in range(n):
+            ids[t] = scratch.ballot.voted[t]
+        # Of the items without a vote, only the likeliest can be among the best.
+        for t in range(likeliest.shape[0]):
+            if n == wanted:
+                break
+            ids[n] = likeliest[t]
+            n += scratch.ballot.states[likeliest[t]] == 0
+        for t in range(n):
+            keys[t] = self.sum_of(ids[t], votes, n_columns, weights) * multipliers[ids[t]]
+        return scratch.selector.keep(n, width, 0)
+
+
+cdef wide add_fourth_powers(
+    const float* votes, Py_ssize_t width, const int32_t* items, Py_ssize_t n, double* out
+) noexcept nogil:
+    """Of four columns, over the rows of those items."""
+    cdef double totals[4]
+    cdef double square
+    cdef Py_ssize_t t, lane
+    memset(totals, 0, sizeof(totals))
+    for t in range(n):
+        for lane in range(4):
+            square = <double>votes[items[t] * width + lane] * votes[items[t] * width + lane]
+            totals[lane] += square * square
+    for lane in range(4):
+        out[lane] = totals[lane]
+
+
+cdef void clear(Ballot ballot, const int32_t* items, Py_ssize_t n) noexcept nogil:
+    cdef float* votes = &ballot.votes[0, 0]
+    cdef uint8_t* states = &ballot.states[0]
+    cdef Py_ssize_t t, column, width = ballot.votes.shape[1]
+    for t in range(n):
+        states[items[t]] = 0
+    for column in range(0, width, 4):
+        for t in range(n):
+            memset(votes + items[t] * width + column, 0, 4 * sizeof(float))
