@@ -6,13 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 import surprise
-from hypothesis import given
-from hypothesis import strategies as st
 from surprise.model_selection import KFold as SurpriseKFold
 
 from surprise_isp import ISP, ISPZ, KFold, KNNBasic, load_ratings, make_ratings
 from surprise_isp.data import columns
-from surprise_isp.data._csr import permutation
 from surprise_isp.recommend import similar
 from surprise_isp.similarity.co_rating.traversal import CoRating
 from surprise_isp.similarity.distribution.histogram_kl import HistogramKL
@@ -182,13 +179,6 @@ def test_items_with_the_same_single_rater_tie(monkeypatch):
         row = np.round(expected[trainset.to_inner_iid(item)], 12)
         row[trainset.to_inner_iid(item)] = 0
         assert inner == [x for x in np.argsort(-row, kind="stable")[:5] if row[x] > 0]
-
-
-@given(st.integers(0, 3000) | st.sampled_from([2**16, 2**17 + 1]), st.integers(0, 2**32 - 1))
-def test_the_permutation_and_the_state_after_it_are_numpys(n, seed):
-    ours, numpys = np.random.RandomState(seed), np.random.RandomState(seed)
-    np.testing.assert_array_equal(permutation(n, ours), numpys.permutation(n))
-    assert ours.random() == numpys.random()
 
 
 def test_folds_built_in_parts_and_on_threads_are_surprises(monkeypatch):

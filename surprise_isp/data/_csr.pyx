@@ -1,11 +1,11 @@
-"""Compressed sparse rows (CSR), and the sorting, shuffling and merging of their entries.
+"""Compressed sparse rows (CSR), and the sorting and merging of their entries.
 
 Unlike SciPy's, these rows keep zeros and the order within each row, which decides Surprise's ties.
 """
 
 from libc.float cimport DBL_MAX
 from libc.math cimport isnan, sqrt
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..runtime._portable cimport allow_interrupt, prefetch
 
@@ -347,39 +347,3 @@ def superseded(
                     dropped[rival] = True
                 latest_at[item] = t
     return flags.view(np.bool_)
-
-
-cdef enum:
-    FAR_AHEAD = 32
-    DRAWS_AT_ONCE = 1 << 16
-
-
-def permutation(Py_ssize_t n, rng):
-    """What `rng.permutation(n)` gives for a `RandomState`, which is left in the same state.
-
-    It is NumPy's Fisher-Yates shuffle, with its draws by masked rejection sampling from 32 bits,
-    whose stream never changes. Drawing ahead lets the swaps be prefetched.
-    """
-    if n > INT32_MAX:
-        return rng.permutation(n)
-    result = np.arange(n, dtype=np.int32)
-    cdef int32_t[::1] order = result
-    cdef uint32_t[::1] draws
-    cdef uint32_t mask = INT32_MAX, other
-    cdef Py_ssize_t t, n_swaps, last = n - 1
-    while last > 0:
-        # Each swap takes at least one draw, so none is left over.
-        draws = rng.randint(0, 2**32, min(last, <Py_ssize_t>DRAWS_AT_ONCE), np.uint32)
-        with nogil:
-            n_swaps = 0
-            for t in range(draws.shape[0]):
-                while mask >> 1 >= last - n_swaps:
-                    mask >>= 1
-                draws[n_swaps] = other = draws[t] & mask
-                n_swaps += other <= last - n_swaps
-            for t in range(n_swaps):
-                if t + FAR_AHEAD < n_swaps:
-                    prefetch(&order[draws[t + FAR_AHEAD]])
-                order[last - t], order[draws[t]] = order[draws[t]], order[last - t]
-            last -= n_swaps
-    return result

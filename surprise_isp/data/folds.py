@@ -13,7 +13,6 @@ from surprise.utils import get_rng
 from ..runtime import checks
 from ..runtime.arrays import Floats, Ids
 from ..runtime.threads import run_together
-from ._csr import permutation
 from .columns import RatingColumns, threads_for
 from .dataset import columns_of, has_guessed_scale
 from .times import show_time, to_seconds
@@ -38,7 +37,9 @@ class KFold(model_selection.KFold):
         if n_splits > len(table):
             raise ValueError(f"Cannot make {self.n_splits} folds of {len(table)} ratings.")
         n = len(table)
-        order = permutation(n, get_rng(self.random_state)) if self.shuffle else np.arange(n)
+        order = np.arange(n, dtype=np.int32 if n < 2**31 else np.int64)
+        if self.shuffle:
+            get_rng(self.random_state).shuffle(order)
         stop = 0
         for held_out in np.array_split(order, n_splits):
             start, stop = stop, stop + len(held_out)

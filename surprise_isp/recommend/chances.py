@@ -88,10 +88,10 @@ class Picker:
         return activity
 
     def tastes(self, found: Candidates) -> Floats:
-        signals = self.features.signals
-        columns = [place for place, each in enumerate(signals) if each.name == "regression taste"]
-        tastes: Floats = _TASTE * found.scores[:, columns].sum(axis=1, dtype=np.float64)
-        return tastes
+        for column, signal in enumerate(self.features.signals):
+            if signal.name == "regression taste":
+                return np.multiply(found.scores[:, column], _TASTE, dtype=np.float64)
+        return np.zeros(found.items.shape)
 
     def trend_columns(self, found: Candidates, logits: Floats, activity: Floats) -> Columns:
         votes = found.sums - self.proposer.shares[found.items]
@@ -134,7 +134,10 @@ class Picker:
             logits -= 2 * _FULL_NOVELTY * novelty * self.features.log_counts[found.items]
         personalized = self._personal_shares(found, activity) >= _LEAST_PERSONAL_SHARE
         return Shortlist(
-            found.items, np.exp(logits.clip(-600, 600)), self.tastes(found), personalized
+            found.items,
+            np.exp(np.maximum(np.minimum(logits, 600), -600)),
+            self.tastes(found),
+            personalized,
         )
 
     def shortlist(
@@ -147,6 +150,8 @@ class Picker:
         n_threads: int | None,
     ) -> Shortlist:
         catalogue, shape = self.catalogue(novelty).only(allowed), (len(users), width)
+        if len(users) == 1:
+            return self._scored(histories, users, catalogue, novelty, width)
         whole = Shortlist._make(np.empty(shape, kind) for kind in ("i4", "f8", "f8", "?"))
 
         def work(start: int, stop: int) -> None:

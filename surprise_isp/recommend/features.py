@@ -35,6 +35,7 @@ LEAST_TREND_WEIGHTS = {
 _OFFSET = np.float32(0.02)
 # Added to an item's count, so that flukes do not take over where popularity is discounted.
 _COUNT_OFFSET = 5
+_LONGEST_HISTORY = 2000
 # The prior is the same for every weight, so each feature is scaled to vary by about 1.
 _SCORE_SCALE, _COUNT_SCALE, _ACTIVITY_SCALE = 4, 0.5, 0.25
 
@@ -73,12 +74,19 @@ class Features:
         return np.array([self.typical_sizes.get(s.name, 0) for s in self.signals], np.float32)
 
     @lazy
-    def _is_taste(self) -> NDArray[np.bool_]:
-        return np.array([signal.taste for signal in self.signals])
+    def is_pick(self) -> Singles:
+        """A column with 0 for a taste, and 1 for any other signal."""
+        return np.array([[not signal.taste] for signal in self.signals], np.float32)
+
+    @lazy
+    def _activities(self) -> Singles:
+        """By a user's number of ratings."""
+        sizes = np.arange(1, _LONGEST_HISTORY + 2)[:, None]
+        activities: Singles = (_ACTIVITY_SCALE * np.log(sizes / self._usual_size)).astype("f4")
+        return activities
 
     def _activity(self, sizes: Positions) -> Singles:
-        activity: Singles = (_ACTIVITY_SCALE * np.log((sizes + 1) / self._usual_size)).astype("f4")
-        return activity[:, None]
+        return self._activities.take(sizes, axis=0, mode="clip")
 
     def of_pairs(self, found: Candidates, sizes: Positions) -> Columns:
         """For users with those numbers of ratings."""
@@ -90,15 +98,15 @@ class Features:
         yield "", np.float32(1)
         yield " by activity", self._activity(sizes)[:, None]
         # A large norm means that the history says much through that signal.
-        sizes_now = -np.log(np.maximum(found.scales, np.float32(1e-30)))
-        confidence = np.where(found.scales > 0, sizes_now - self._typical, np.float32(0))
-        yield " by confidence", confidence.clip(-3, 3)[:, :, None]
+        confidence = -np.log(np.maximum(found.scales, np.float32(1e-30))) - self._typical
+        confidence = np.maximum(np.minimum(confidence, 3), -3) * (found.scales > 0)
+        yield " by confidence", confidence[:, :, None]
         yield " by count", (_COUNT_SCALE * self.of_items["count"][found.items])[:, None]
 
     def scores(self, found: Candidates) -> tuple[Singles, Singles]:
         """Each signal's score, scaled; and its logarithm, which is 0 for a taste."""
         logs = np.log(np.maximum(found.scores, 0) + _OFFSET)
-        logs[:, self._is_taste] = 0
+        logs *= self.is_pick
         return found.scores * np.float32(_SCORE_SCALE), logs
 
     def columns(self, found: Candidates, sizes: Positions) -> Columns:
@@ -149,7 +157,7 @@ class Logits:
         slopes += _SCORE_SCALE * self._of_signals(" plain")
         in_sum = np.array([[signal.links.proposes] for signal in signals])
         total: Floats = slopes + self._weights["sum"] * in_sum / found.sums[:, None]
-        total *= np.array([[not signal.taste] for signal in signals])
+        total *= self._features.is_pick
         return total
 
 

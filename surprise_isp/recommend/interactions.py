@@ -15,6 +15,7 @@ from ..runtime.lazy import lazy
 _USER_POWER = -0.35
 # Biases are drawn to 0 by this many ratings' worth.
 BIAS_PENALTY = 5
+_MOST_IN_SEQUENCES = 10_000_000
 _USUAL_HEAD, _LARGEST_HEAD = 2000, 4000
 # The head grows past its usual size until it holds this share of the ratings, but only by items
 # that have enough ratings to learn from.
@@ -43,6 +44,12 @@ class Histories(NamedTuple):
         owners = rows.per_entry(np.arange(rows.n_rows, dtype=np.int32))
         order: Positions = by_time[order_by(owners[by_time], rows.n_rows)[0]]
         return order
+
+    def sample(self, most_ratings: int) -> "Histories":
+        """Those of a seeded sample of the users, if all have more ratings than that."""
+        share = most_ratings / max(1, self.ratings.n_entries)
+        users = np.flatnonzero(np.random.default_rng(1).random(self.ratings.n_rows) < share)
+        return self.take(users.astype(np.int32)) if share < 1 and len(users) else self
 
     def only(self, kept: Flags) -> "Histories":
         return Histories(
@@ -110,11 +117,10 @@ class Interactions:
 
     @lazy
     def sequences(self) -> CSR:
-        """Each user's items in order of time."""
-        rows = self.by_user
-        return CSR(
-            rows.indptr, rows.indices[self.histories.order_of_time()], rows.data, rows.n_columns
-        )
+        """Each user's items in order of time, or those of a sample of many users."""
+        histories = self.histories.sample(_MOST_IN_SEQUENCES)
+        rows = histories.ratings
+        return CSR(rows.indptr, rows.indices[histories.order_of_time()], rows.data, rows.n_columns)
 
     @lazy
     def head(self) -> Ids:

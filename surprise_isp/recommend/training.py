@@ -67,7 +67,7 @@ def learn_ranker(data: Interactions, half_life: float, n_threads: int | None) ->
     """`half_life` is that of the trend."""
     names = [name for name, source in SOURCES.items() if source.suits(data)]
     rng = np.random.default_rng(0)
-    sample = _sample(data, rng)
+    sample = data.histories.sample(_MOST_RATINGS)
     held_out, is_recent = _held_out(sample, half_life < np.inf, rng)
     kept, liked = data.for_trial(sample.only(~held_out)), sample.only(held_out).ratings
     if data.is_rated:
@@ -103,13 +103,6 @@ def learn_ranker(data: Interactions, half_life: float, n_threads: int | None) ->
             name: max(least, weights.get(name, 0)) for name, least in LEAST_TREND_WEIGHTS.items()
         }
     return LearnedRanker(names, {**picker.weights, **weights}, typical)
-
-
-def _sample(data: Interactions, rng: np.random.Generator) -> Histories:
-    if (share := _MOST_RATINGS / data.by_user.n_entries) >= 1:
-        return data.histories
-    users = np.flatnonzero(rng.random(data.by_user.n_rows) < share)
-    return data.histories.take(users.astype(np.int32)) if len(users) else data.histories
 
 
 def _held_out(

@@ -19,6 +19,8 @@ from .source import Signal, Source, checked_items, whole_and_recent
 _BLOCK, _ITEMS_PER_BLOCK, _MOST_BLOCKS = 32, 2000, 16
 _ITERATIONS, _STEPS_PER_ITERATION = 2, 3
 _MOST_ITEMS, _ENOUGH_RATINGS = 50_000, 5
+# Past this many ratings, it learns from a sample of the users.
+_MOST_RATINGS = 1_500_000
 # It is tried only where the items that have no dense links hold this share of the ratings.
 _LEAST_TAIL_SHARE = 0.3
 
@@ -38,11 +40,13 @@ class LowRank(Source):
     def learn(self, data: Interactions, n_threads: int | None) -> Arrays:
         from scipy.sparse import csr_array
 
-        n = min(_MOST_ITEMS, max(1, int((data.by_item.sizes >= _ENOUGH_RATINGS).sum())))
-        items = data.by_popularity[:n]
-        rows, rank = data.by_item.take(items), _BLOCK * min(_MOST_BLOCKS, 2 + n // _ITEMS_PER_BLOCK)
+        sample = data.histories.sample(_MOST_RATINGS).ratings
+        every = sample.transposed()
+        n = min(_MOST_ITEMS, max(1, int((every.sizes >= _ENOUGH_RATINGS).sum())))
+        items = np.argsort(-every.sizes, kind="stable")[:n].astype(np.int32)
+        rows, rank = every.take(items), _BLOCK * min(_MOST_BLOCKS, 2 + n // _ITEMS_PER_BLOCK)
         require_memory(12 * n * rank + 32 * rows.n_entries, "Learning the lists")
-        values = (rows.per_entry(rows.sizes) * data.by_user.sizes[rows.indices]) ** -0.5
+        values = (rows.per_entry(rows.sizes) * sample.sizes[rows.indices]) ** -0.5
         arrays = values.astype(np.float32), rows.indices, rows.indptr
         by_item = csr_array(arrays, (n, rows.n_columns))
         both = by_item, by_item.T.tocsr()
@@ -60,6 +64,8 @@ class LowRank(Source):
         counts = checked_array(learned, "counts", "int64", len(items))
         if not (np.abs(vectors).max(initial=0) < 2 and (counts > 0).all()):
             raise ValueError("the low-rank vectors are out of range")
+        if not len(items):
+            raise ValueError("the low-rank source has no items")
         roots = np.sqrt(counts)
         typical = np.average(np.linalg.norm(vectors, axis=1) * roots, weights=counts)
         links = FactorLinks(items, data.n_items, vectors, roots, max(typical, 1e-9))
