@@ -22,7 +22,7 @@ from .interactions import Histories
 from .neighbour_lists import NeighbourScorer, no_measure
 from .ranking import Estimator, Ranked, Ranker, Request, estimates_of
 from .records import Recommendation
-from .requests import Limit, PerUser, allowed_items, own_key, refuse_mask, scale_for
+from .requests import Limit, PerUser, allowed_items, scale_for
 from .similar import Finder, liked_together, nearest_by
 
 # With fewer ratings than this, the items with the highest estimates are mostly flukes.
@@ -109,7 +109,6 @@ class Lister:
         if users is None:
             return ids.raw
         chosen = list(as_list("users", users))
-        refuse_mask(next(iter(chosen), None), "users")
         if complaint := ids.mostly_unknown(ids.inner(chosen), chosen.__getitem__):
             checks.warn(f"{complaint}They get popular items.")
         return chosen
@@ -138,7 +137,7 @@ class Lister:
         if request.per_user is None:
             return self._alike(request, users)
         ratings, ranked = self.ranker.ratings, Ranked.empty(len(users), request.n)
-        keys = [own_key(ratings.users, user) for user in users]
+        keys = [ratings.users.as_held(user) for user in users]
         is_limited = np.array([request.per_user.limits(key) for key in keys], np.bool_)
         ranked.put(~is_limited, self._alike(request, list(compress(users, ~is_limited))).ranked)
         for row in np.flatnonzero(is_limited).tolist():

@@ -45,14 +45,7 @@ def _item_ids(items: IdMap, given: Items, argument: str) -> list[RawId]:
     return entries
 
 
-def refuse_mask(entry: Any, argument: str) -> None:
-    """True and False would pass for the ids 1 and 0."""
-    if isinstance(entry, bool | np.bool_):
-        raise TypeError(f"{argument} must hold ids, not a boolean mask. Pass ids[mask] instead.")
-
-
 def _id_in(entry: Any, items: IdMap, argument: str) -> RawId:
-    refuse_mask(entry, argument)
     if isinstance(entry, Recommendation | Similar):
         return entry[0]
     # A tuple can be an id, but only in a model that has such ids.
@@ -169,7 +162,7 @@ def _split_times(entries: dict[RawId, Any]) -> tuple[dict[RawId, Any], dict[RawI
 
 @dataclass(frozen=True, eq=False)
 class PerUser:
-    """Inner item ids by each user's `own_key`. A user who is not in `candidates` has none."""
+    """Inner item ids by each user's id as held. A user who is not in `candidates` has none."""
 
     candidates: dict[RawId, Ids] | None
     exclude: dict[RawId, Ids]
@@ -193,11 +186,6 @@ class PerUser:
         return allowed if to_all is None else allowed & to_all
 
 
-def own_key(users: IdMap, user: RawId) -> RawId:
-    """One key for all the forms of a known id."""
-    return users.raw[inner] if (inner := users.index(user)) >= 0 else user
-
-
 def _by_user(ratings: Ratings, given: Any, argument: str) -> dict[RawId, Ids] | None:
     if not isinstance(given, Mapping):
         return None
@@ -208,7 +196,7 @@ def _by_user(ratings: Ratings, given: Any, argument: str) -> dict[RawId, Ids] | 
                 f"As a dict, {argument} gives each user a list of items, but {user!r} has "
                 f"{items!r}. If the keys are the items, pass list({argument})."
             )
-        lists[own_key(ratings.users, user)] = _item_ids(ratings.items, items, argument)
+        lists[ratings.users.as_held(user)] = _item_ids(ratings.items, items, argument)
     if hint := ratings.users.type_hint(u for u in lists if u not in ratings.users.inner_of):
         raise ValueError(f"The keys of {argument} must be user ids.{hint}")
     # All at once, so that unknown items make one warning.
