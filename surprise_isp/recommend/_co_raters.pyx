@@ -8,7 +8,7 @@ from libc.math cimport exp, pow, sqrt
 from libc.stdint cimport int32_t, uint8_t
 
 from ..data._csr cimport CSR
-from ..runtime._portable cimport prefetch
+from ..runtime._portable cimport prefetch_lines
 from ..runtime._select cimport Selector
 
 import numpy as np
@@ -68,7 +68,7 @@ cdef class CoRaters:
 
     cdef Py_ssize_t walk(self, Py_ssize_t item, WalkScratch scratch) noexcept nogil:
         """Adds the CSR rows of the item's raters to `shared`; returns how many items it touched."""
-        cdef Py_ssize_t t, e, stop, line, user, stride, step, work = 0, n = 0
+        cdef Py_ssize_t t, e, stop, user, stride, step, work = 0, n = 0
         cdef Shared* shared = &scratch.shared[0]
         cdef int32_t* touched = &scratch.touched[0]
         cdef const int32_t* indices = &self.by_user.indices[0]
@@ -85,8 +85,7 @@ cdef class CoRaters:
             weighted = weight * <float>residual_of(self, user, item, self.by_item.data[t])
             if t + stride < self.by_item.indptr[item + 1]:
                 e = self.by_user.indptr[self.by_item.indices[t + stride]]
-                for line in range(4):
-                    prefetch(indices + e + 16 * line)
+                prefetch_lines(indices + e, 256, 4)
             # Each item starts elsewhere, so that no rating of a heavy user is always left out.
             e, stop = self.by_user.indptr[user] + item % step, self.by_user.indptr[user + 1]
             while e < stop:
